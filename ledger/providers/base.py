@@ -1,0 +1,111 @@
+"""What the ledger hands to a provider, and the one vocabulary that every provider answers in."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import ClassVar, Self
+from uuid import UUID
+
+
+class Outcome(StrEnum):
+    ACCEPTED = "accepted"
+    RETRY = "retry"  # certainly not accepted, and worth another try
+    PERMANENT = "permanent"  # the recipient or the request is at fault
+    FIXABLE = "fixable"  # this message's sender or destination is not enabled on the account
+    CONFIG = "config"  # credentials or credit: it would hit every message
+    UNKNOWN = "unknown"  # it may have gone out
+
+
+class TokenVerdict(StrEnum):
+    DEAD = "dead"  # the provider says that the app is gone
+    SUSPECT = "suspect"  # the provider names the token, but our own settings could be the cause
+
+
+@dataclass(frozen=True, slots=True)
+class Outbound:
+    """One call's content. `to` is an E.164 number, or a device token for push."""
+
+    message_id: UUID
+    attempt_id: UUID
+    to: str
+    text: str
+    expires_at: datetime
+    sender: str = ""
+    title: str = ""
+    # How many calls for this message and target came before this one.
+    earlier_calls: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    outcome: Outcome
+    code: str = ""
+    detail: str = ""
+    # One id, or one per accepted part where the provider splits long texts.
+    message_ids: tuple[str, ...] = ()
+    request_id: str = ""
+    provider_state: str = ""
+    segments: int | None = None
+    cost_micros: int | None = None
+    currency: str = "USD"
+    idempotent_replay: bool = False
+    # The least number of seconds to wait before calling this provider again for this message.
+    retry_after: float | None = None
+    # A retry is safe only at this provider, under the same idempotency key.
+    pinned: bool = False
+    # The refusal concerns this message or device alone, so it says nothing of the provider's health.
+    isolated: bool = False
+    # No request left this machine, so the provider cannot have counted it.
+    unreached: bool = False
+    opted_out: bool = False
+    token: TokenVerdict | None = None
+    token_dead_since: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """The settings that an adapter may read."""
+
+    env: Mapping[str, str]
+    timeout: float
+    public_url: str = ""
+
+
+class ProviderError(Exception):
+    """A read from a provider failed. The message is fit to show to an operator and holds no secret."""
+
+
+class Provider(ABC):
+    """An adapter knows one provider's HTTP and nothing of the database. It is shared by threads."""
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    # The adapter is in use once any of these is set, and complete when all are.
+    required_settings: ClassVar[tuple[str, ...]]
+
+    default_sender: str = ""
+    # Seconds for which repeating a call under the same key is known not to send again.
+    replay_window: float = 0
+
+    @classmethod
+    @abstractmethod
+    def configure(cls, context: Context) -> Self:
+        """Build the adapter without touching the network. Raises ValueError naming a bad setting."""
+
+    @abstractmethod
+    def send(self, outbound: Outbound) -> Answer:
+        """Make at most one send request, and return within the timeout whatever the provider does."""
+
+    @abstractmethod
+    def ping(self) -> None:
+        """Make a free read that needs our credentials. Raises ProviderError if it fails."""
+
+    def problems(self) -> list[str]:
+        """What would stop a first send, found without sending."""
+        try:
+            self.ping()
+        except ProviderError as error:
+            return [str(error)]
+        return []
