@@ -1,0 +1,175 @@
+"""What a provider can tell us after a send. Test for a capability with isinstance.
+
+Every method that uses the network raises ProviderError when the read fails or makes no sense.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from urllib.parse import parse_qsl
+from uuid import UUID
+
+from ledger.providers.base import Outbound
+
+# How far a provider's clock may be from ours when an orphan is looked for.
+CLOCK_SKEW = timedelta(minutes=2)
+MAX_WEBHOOK_FIELDS = 200
+
+
+class Delivery(StrEnum):
+    PENDING = "pending"  # also any word that we do not know, so that it changes nothing
+    DELIVERED = "delivered"
+    UNDELIVERED = "undelivered"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """The state of one of the provider's ids. Where a text has an id per part, it covers that part alone."""
+
+    message_id: str
+    delivery: Delivery
+    provider_state: str
+    error_code: str = ""
+    opted_out: bool = False
+    # None means not yet priced.
+    cost_micros: int | None = None
+    currency: str = "USD"
+    segments: int | None = None
+    # Ours, where the provider carried it back.
+    attempt_id: UUID | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    """A message that the provider says this account sent."""
+
+    receipt: Receipt
+    to: str
+    sender: str
+    created_at: datetime | None
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """The bill's totals for text messages over the last `days` days."""
+
+    days: int
+    calls: int
+    failed_calls: int
+    cost_micros: int | None
+    currency: str = "USD"
+
+
+@dataclass(frozen=True, slots=True)
+class Inbound:
+    """A reply from the person at `phone`."""
+
+    message_id: str
+    phone: str
+    to: str
+    text: str
+    # "STOP", "START" or "HELP" where the provider itself has acted on the reply.
+    opt_out_type: str = ""
+    # One piece of a long reply: a keyword that stands alone in it may be the end of a sentence.
+    fragment: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    """A request as it arrived. `url` is the public address with the path and no query."""
+
+    url: str
+    query: str = ""
+    body: bytes = b""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def header(self, name: str) -> str:
+        return next((value for key, value in self.headers.items() if key.lower() == name), "")
+
+    @property
+    def is_json(self) -> bool:
+        return "json" in self.header("content-type").lower()
+
+    def query_fields(self) -> list[tuple[str, str]]:
+        return _fields(self.query)
+
+    def form_fields(self) -> list[tuple[str, str]]:
+        return [] if self.is_json else _fields(self.body.decode(errors="replace"))
+
+
+class WebhookRefused(Exception):
+    """The request did not prove that it came from the provider. The message is fit for an operator."""
+
+
+class WebhookUnreadable(Exception):
+    """The request came from the provider, but is not what this route receives."""
+
+
+def _fields(encoded: str) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(encoded, keep_blank_values=True, max_num_fields=MAX_WEBHOOK_FIELDS)
+    except ValueError:
+        raise WebhookRefused(f"The request has over {MAX_WEBHOOK_FIELDS} fields.") from None
+
+
+def attempt_id(carried: str) -> UUID | None:
+    """Other programs on the account put their own references in the same place."""
+    try:
+        return UUID(carried)
+    except ValueError:
+        return None
+
+
+class ReadsReceipts(ABC):
+    @abstractmethod
+    def receipt(self, message_id: str) -> Receipt | None:
+        """None only when the provider says that this account has no such message."""
+
+
+class Cancels(ABC):
+    @abstractmethod
+    def cancel(self, message_id: str) -> bool:
+        """True only when the provider confirms that the message will not go out."""
+
+
+class ReadsUsage(ABC):
+    @abstractmethod
+    def usage(self) -> Usage: ...
+
+
+class ChecksSuppression(ABC):
+    @abstractmethod
+    def is_suppressed(self, phone: str) -> bool: ...
+
+
+class ListsMessages(ABC):
+    @abstractmethod
+    def list_messages(self, start: datetime, end: datetime) -> Iterator[Listed]:
+        """Every outgoing message created from `start` up to but not including `end`, through every page."""
+
+
+class FindsOrphans(ABC):
+    @abstractmethod
+    def candidates(self, outbound: Outbound, called_at: datetime) -> list[Listed]:
+        """Messages that a call whose answer was lost may have made. Finding none proves nothing.
+
+        One whose receipt has an `attempt_id` is certainly that call's. Any other only looks the same, so
+        the caller must leave out the ids that it already knows.
+        """
+
+
+class ReceivesWebhooks(ABC):
+    """Neither method uses the network. Both raise WebhookRefused or WebhookUnreadable."""
+
+    # The content type and body of the answer that the provider expects.
+    acknowledgement: tuple[str, bytes] = ("text/plain", b"")
+
+    @abstractmethod
+    def read_status(self, webhook: Webhook) -> Receipt: ...
+
+    @abstractmethod
+    def read_inbound(self, webhook: Webhook) -> Inbound: ...

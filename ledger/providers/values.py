@@ -1,0 +1,82 @@
+"""Reading values that a provider or an operator wrote. A value of the wrong kind reads as absent."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from decimal import ROUND_HALF_UP, Decimal, InvalidOperation
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+LARGEST_NUMBER = Decimal(10**9)
+
+# Numbers stay as written: money never passes through a float, and no absurd one spoils the rest.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
+
+
+def json_object(body: bytes) -> dict[str, Any]:
+    """The JSON object in `body`, with its numbers as strings. Empty if there is none."""
+    try:
+        return mapping(_DECODER.decode(body.decode("utf-8-sig", "replace")))
+    except (ValueError, RecursionError):
+        return {}
+
+
+def mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def text(value: object) -> str:
+    return value.strip() if isinstance(value, str) else ""
+
+
+def number(value: object) -> Decimal | None:
+    """A finite number of a believable size, not below zero."""
+    try:
+        parsed = Decimal(text(value))
+    except InvalidOperation:
+        return None
+    return parsed if parsed.is_finite() and 0 <= parsed <= LARGEST_NUMBER else None
+
+
+def count(value: object) -> int | None:
+    parsed = number(value)
+    return int(parsed) if parsed is not None and parsed == int(parsed) else None
+
+
+def micros(value: object) -> int | None:
+    """An amount of money in whole millionths."""
+    parsed = number(value)
+    return None if parsed is None else int(parsed.scaleb(6).to_integral_value(ROUND_HALF_UP))
+
+
+def mail_date(value: object) -> datetime | None:
+    """A date as HTTP and e-mail write it."""
+    try:
+        return _aware(parsedate_to_datetime(text(value)))
+    except (ValueError, OverflowError):
+        return None
+
+
+def iso_date(value: object) -> datetime | None:
+    try:
+        return _aware(datetime.fromisoformat(text(value)))
+    except ValueError:
+        return None
+
+
+def _aware(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def setting(env: Mapping[str, str], name: str, default: str = "") -> str:
+    return env.get(name, "").strip() or default
+
+
+def credential(env: Mapping[str, str], name: str) -> str:
+    """A required setting that goes into a header or a path. The error never quotes it."""
+    value = setting(env, name)
+    if not value:
+        raise ValueError(f"{name} is not set.")
+    if not all("!" <= character <= "~" for character in value):
+        raise ValueError(f"{name} holds a space, a line break or a non-ASCII character. Copy it again.")
+    return value

@@ -1,0 +1,3 @@
+"""The push adapters' entries in the contract suite: see tests.providers.entry.Entry."""
+
+ENTRIES = []
