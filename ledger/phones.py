@@ -122,7 +122,7 @@ def search_candidates(typed: str) -> list[str]:
         return []
     if len(dialled) < _FEWEST_SEARCH_DIGITS:
         return []
-    readings = [(f"+{dialled.lstrip('+0')}", None)]
+    readings: list[tuple[str, str | None]] = [(f"+{dialled.lstrip('+0')}", None)]
     if not dialled.startswith("+"):
         readings += [(dialled, region) for region in _dialling_regions()]
     found: set[str] = set()
