@@ -6,7 +6,7 @@ import urllib.request
 from abc import abstractmethod
 from base64 import b64encode
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -65,6 +65,9 @@ class Reply:
         if moment := values.mail_date(header):
             return min(max(moment.timestamp() - time.time(), 0.0), MAX_RETRY_AFTER)
         return None
+
+
+Page = tuple[Reply, dict[str, Any]]
 
 
 class CallFailed(ProviderError):
@@ -133,6 +136,27 @@ class Http:
             raise self._failure(error, line.call.request_left) from None
         self._keep(line)
         return reply
+
+    def pages(self, path: str, next_link: Callable[[dict[str, Any]], object]) -> Iterator[Page]:
+        """GET a list's pages in turn, for as long as `next_link` finds a link in one."""
+        seen = set()
+        while path not in seen:
+            seen.add(path)
+            reply = self.request("GET", path, max_bytes=MAX_PAGE_BYTES)
+            page = reply.json()
+            yield reply, page
+            if not (link := next_link(page)):
+                return
+            path = self._path_of(values.text(link))
+        raise ProviderError(f"The pages of a list from {self.base.host} go round in a circle.")
+
+    def _path_of(self, link: str) -> str:
+        """Every request carries our credentials, so a link is followed only on our own host."""
+        with suppress(httpx.InvalidURL, ValueError):
+            url = self.base.join(link)
+            if link and (url.scheme, url.netloc) == (self.base.scheme, self.base.netloc):
+                return url.raw_path.removeprefix(self.base.raw_path.rstrip(b"/")).decode()
+        raise ProviderError(f"A list from {self.base.host} has a next page that is not on that host.")
 
     def scrub(self, words: str) -> str:
         """Providers quote bad credentials back."""
@@ -217,6 +241,11 @@ class HttpProvider(Provider):
             return ProviderError(f"{self.label} refused the credentials ({said or reply.status}). {advice}")
         cause = "the answer made no sense" if reply.ok else f"HTTP {reply.status} {said}".strip()
         return ProviderError(f"Could not read {what} from {self.label}: {cause}.")
+
+
+def no_sender(setting: str) -> Answer:
+    detail = f"This message has no sender, and {setting} is not set."
+    return Answer(Outcome.FIXABLE, "no_sender", detail, isolated=True, unreached=True)
 
 
 def basic_token(user: str, password: str) -> str:

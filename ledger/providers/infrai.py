@@ -17,7 +17,7 @@ from ledger.providers.reads import (
     Receipt,
     Usage,
 )
-from ledger.providers.values import count, credential, mapping, micros, number, setting, text
+from ledger.providers.values import count, credential, is_spent, mapping, micros, number, setting, text
 
 CODE_OUTCOMES = {
     "MAINTENANCE": Outcome.RETRY,
@@ -132,8 +132,7 @@ class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression
             balance = self._balance()
         except ProviderError as error:
             return [str(error)]
-        empty = balance.startswith("-") or number(balance) == 0
-        return ["The Infrai account has no credit. Top it up."] if empty else []
+        return ["The Infrai account has no credit. Top it up."] if is_spent(balance) else []
 
     def _balance(self) -> str:
         reply = self.http.request("GET", "/v1/account/balance")

@@ -3,8 +3,9 @@
 Every method that uses the network raises ProviderError when the read fails or makes no sense.
 """
 
+import hmac
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -49,7 +50,7 @@ class Listed:
     receipt: Receipt
     to: str
     sender: str
-    created_at: datetime | None
+    created_at: datetime
     text: str = ""
 
 
@@ -116,6 +117,20 @@ def _fields(encoded: str) -> list[tuple[str, str]]:
         raise WebhookRefused(f"The request has over {MAX_WEBHOOK_FIELDS} fields.") from None
 
 
+def require(fields: dict[str, str], *needed: str) -> dict[str, str]:
+    if missing := [name for name in needed if not fields.get(name)]:
+        raise WebhookUnreadable(f"The request has no {missing[0]}. Is it meant for this address?")
+    return fields
+
+
+def created_between(messages: Iterable[Listed], start: datetime, end: datetime) -> Iterator[Listed]:
+    return (listed for listed in messages if start <= listed.created_at < end)
+
+
+def same_secret(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
+
+
 def attempt_id(carried: str) -> UUID | None:
     """Other programs on the account put their own references in the same place."""
     try:
@@ -125,6 +140,9 @@ def attempt_id(carried: str) -> UUID | None:
 
 
 class ReadsReceipts(ABC):
+    # False where the look-up runs behind the sends by an unstated time, so that None is no finding.
+    absence_is_final = True
+
     @abstractmethod
     def receipt(self, message_id: str) -> Receipt | None:
         """None only when the provider says that this account has no such message."""
@@ -149,7 +167,10 @@ class ChecksSuppression(ABC):
 class ListsMessages(ABC):
     @abstractmethod
     def list_messages(self, start: datetime, end: datetime) -> Iterator[Listed]:
-        """Every outgoing message created from `start` up to but not including `end`, through every page."""
+        """Every outgoing message created from `start` up to but not including `end`, through every page.
+
+        Twilio may leave out one that it has not sent yet: ask for its receipt before calling it missing.
+        """
 
 
 class FindsOrphans(ABC):

@@ -1,6 +1,7 @@
 """Reading values that a provider or an operator wrote. A value of the wrong kind reads as absent."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation
@@ -38,6 +39,12 @@ def number(value: object) -> Decimal | None:
     return parsed if parsed.is_finite() and 0 <= parsed <= LARGEST_NUMBER else None
 
 
+def is_spent(balance: object) -> bool:
+    """Whether a balance is readable, and zero or less."""
+    owed = number(text(balance).removeprefix("-"))
+    return owed is not None and (owed == 0 or text(balance).startswith("-"))
+
+
 def count(value: object) -> int | None:
     parsed = number(value)
     return int(parsed) if parsed is not None and parsed == int(parsed) else None
@@ -70,6 +77,19 @@ def _aware(moment: datetime) -> datetime:
 
 def setting(env: Mapping[str, str], name: str, default: str = "") -> str:
     return env.get(name, "").strip() or default
+
+
+def tidy_sender(sender: str) -> str:
+    """A number typed as "+1 (202) 555-0100" loses its punctuation. A name is left alone."""
+    return re.sub(r"[^+0-9]", "", sender) if re.fullmatch(r"\+[0-9\s().-]+", sender) else sender
+
+
+def seconds_until(moment: datetime) -> float:
+    return (moment - datetime.now(UTC)).total_seconds()
+
+
+def iso_stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def credential(env: Mapping[str, str], name: str) -> str:

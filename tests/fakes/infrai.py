@@ -69,11 +69,6 @@ class FakeInfrai(FakeServer):
     def env(self):
         return {"INFRAI_API_KEY": self.api_key, "INFRAI_BASE_URL": self.url}
 
-    def send_outside(self, count=1, *, to="+12025550123", at=None):
-        """Send as another program with the same key would."""
-        call = Call(to, "Sent by something else", time=self.clock() if at is None else at)
-        return [self.record(call) for _ in range(count)]
-
     def routes(self):
         return [
             web.post("/v1/sms/send", self.handle_send),

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from aiohttp import web
 
-from tests.fakes.script import Acceptance, Scripted
+from tests.fakes.script import Acceptance, Call, Scripted
 
 
 class FakeServer(Scripted):
@@ -74,6 +74,11 @@ class FakeServer(Scripted):
     def close_connections(self):
         """Hang up on every client, as a provider does with idle ones."""
         self.run(self._close_connections())
+
+    def send_outside(self, count=1, *, to="+12025550123", at=None):
+        """Send as another program on the same account would."""
+        call = Call(to, "Sent by something else", time=self.clock() if at is None else at)
+        return [self.record(call) for _ in range(count)]
 
     def record(self, call):
         """Note that a message went out."""

@@ -6,8 +6,12 @@ import pytest
 
 from ledger.providers.base import Context, Outcome, ProviderError
 from ledger.providers.infrai import Infrai
+from ledger.providers.twilio import Twilio
+from ledger.providers.vonage import Vonage
 from tests.fakes.infrai import FakeInfrai
 from tests.fakes.script import accept, drip, drop, fail_after_accepting, hang, refuse, respond
+from tests.fakes.twilio import FakeTwilio
+from tests.fakes.vonage import FakeVonage
 from tests.providers import push_entries
 from tests.providers.entry import Entry, configured, outbound
 
@@ -22,6 +26,28 @@ ENTRIES = [
             Outcome.CONFIG: refuse("INSUFFICIENT_CREDIT"),
         },
         ("INFRAI_API_KEY",),
+    ),
+    Entry(
+        Twilio,
+        FakeTwilio,
+        {
+            Outcome.RETRY: refuse(20429),
+            Outcome.PERMANENT: refuse(21211),
+            Outcome.FIXABLE: refuse(21606),
+            Outcome.CONFIG: refuse(20003),
+        },
+        ("TWILIO_AUTH_TOKEN",),
+    ),
+    Entry(
+        Vonage,
+        FakeVonage,
+        {
+            Outcome.RETRY: refuse("1"),
+            Outcome.PERMANENT: refuse("7"),
+            Outcome.FIXABLE: refuse("15"),
+            Outcome.CONFIG: refuse("9"),
+        },
+        ("VONAGE_API_SECRET", "VONAGE_SIGNATURE_SECRET"),
     ),
     *push_entries.ENTRIES,
 ]
