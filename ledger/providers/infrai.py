@@ -136,6 +136,9 @@ class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression
 
     def _balance(self) -> str:
         reply = self.http.request("GET", "/v1/account/balance")
+        # A key that may only send is still a good key, and must be able to end an outage's probing.
+        if _error(reply, "code") == "SCOPE_INSUFFICIENT":
+            return ""
         return text(self._data(reply, "the balance").get("balance_usd"))
 
     def receipt(self, message_id: str) -> Receipt | None:
