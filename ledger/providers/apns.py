@@ -1,0 +1,135 @@
+"""Apple Push Notification service: HTTP/2, a signed provider token, and one request per device."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Self
+from urllib.parse import quote
+
+import orjson
+
+from ledger.providers.base import Answer, Context, Outbound, Outcome, TokenVerdict
+from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Reply
+from ledger.providers.push import apns_delivery_headers, apns_payload, read_key_file
+from ledger.providers.values import credential, setting, text
+
+# Apple asks for this wait after any 5xx.
+SERVER_ERROR_WAIT = 15 * 60.0
+# Apple wants connections kept open, but a NAT that forgets one in silence would cost an unknown.
+IDLE_SECONDS = 120.0
+LONGEST_TOKEN = 4096
+NO_DEVICE = "0" * 64
+
+REASON_OUTCOMES = {
+    "IdleTimeout": Outcome.RETRY,
+    "BadTopic": Outcome.CONFIG,
+    "MissingTopic": Outcome.CONFIG,
+    "TopicDisallowed": Outcome.CONFIG,
+    # One odd token can cause this, and must not stop every other device.
+    "BadPath": Outcome.PERMANENT,
+    "MethodNotAllowed": Outcome.PERMANENT,
+}
+ISOLATED_REASONS = {"TooManyRequests", "IdleTimeout"}
+# A wrong environment or topic gives these for good tokens too.
+SUSPECT_REASONS = {"BadDeviceToken", "DeviceTokenNotForTopic"}
+ADVICE = {
+    "BadDeviceToken": "A development build's token works only with Apple's sandbox: check APNS_BASE_URL.",
+    "DeviceTokenNotForTopic": "The token belongs to another app: check APNS_TOPIC.",
+    "ExpiredProviderToken": "The token was under 30 minutes old by this machine's clock: check the clock.",
+    "InvalidProviderToken": "Check APNS_KEY_FILE, APNS_KEY_ID and APNS_TEAM_ID.",
+}
+
+
+class Apns(HttpProvider):
+    name = "apns"
+    label = "APNs"
+    required_settings = ("APNS_KEY_FILE", "APNS_KEY_ID", "APNS_TEAM_ID", "APNS_TOPIC")
+
+    def __init__(self, http: Http, provider_token: Callable[[], str]) -> None:
+        self.http = http
+        self._provider_token = provider_token
+
+    @classmethod
+    def configure(cls, context: Context) -> Self:
+        from ledger.providers.apns_auth import ProviderTokens  # An SMS-only install never loads the crypto.
+
+        env = context.env
+        tokens = ProviderTokens(
+            read_key_file(env, "APNS_KEY_FILE"),
+            credential(env, "APNS_KEY_ID"),
+            credential(env, "APNS_TEAM_ID"),
+        )
+        http = Http(
+            setting(env, "APNS_BASE_URL", "https://api.push.apple.com"),
+            setting="APNS_BASE_URL",
+            timeout=context.timeout,
+            headers={**JSON, "apns-topic": credential(env, "APNS_TOPIC"), "apns-push-type": "alert"},
+            http2=True,
+            idle_seconds=IDLE_SECONDS,
+        )
+        return cls(http, tokens.current)
+
+    def send(self, outbound: Outbound) -> Answer:
+        if len(outbound.to) > LONGEST_TOKEN:
+            return Answer(
+                Outcome.PERMANENT,
+                "BadDeviceToken",
+                "The token is too long to be an APNs token.",
+                isolated=True,
+                unreached=True,
+                token=TokenVerdict.SUSPECT,
+            )
+        return super().send(outbound)
+
+    def post(self, outbound: Outbound) -> Reply:
+        headers = apns_delivery_headers(outbound.message_id, int(outbound.expires_at.timestamp()))
+        body = orjson.dumps(apns_payload(outbound.title, outbound.text))
+        return self._notify(outbound.to, body, {**headers, "apns-id": str(outbound.attempt_id)})
+
+    def interpret(self, reply: Reply, outbound: Outbound) -> Answer:
+        if reply.status != 200:
+            return _refusal(reply)
+        return Answer(
+            Outcome.ACCEPTED,
+            message_ids=(reply.headers.get("apns-id") or str(outbound.attempt_id),),
+            request_id=reply.headers.get("apns-unique-id", ""),
+        )
+
+    def ping(self) -> None:
+        """APNs has no read. It is asked to notify a device that cannot exist, and should blame the device."""
+        reply = self._notify(NO_DEVICE, b'{"aps":{}}', {})
+        if (refusal := _refusal(reply)).token is None:
+            raise self.read_error(reply, "the state of the service", refusal.code)
+
+    def _notify(self, token: str, body: bytes, headers: dict[str, str]) -> Reply:
+        # Dots are escaped too, or a token of ".." would climb out of its segment.
+        segment = quote(token, safe="", errors="replace").replace(".", "%2E")
+        headers = {**headers, "authorization": f"bearer {self._provider_token()}"}
+        return self.http.request("POST", f"/3/device/{segment}", body=body, headers=headers)
+
+
+def _refusal(reply: Reply) -> Answer:
+    error = reply.json()
+    reason = text(error.get("reason"))
+    code = reason or f"http_{reply.status}"
+    detail = f"APNs answered {reply.status} {reason}".strip() + f". {ADVICE.get(reason, '')}".rstrip()
+    if reply.status == 410:
+        since = _from_milliseconds(text(error.get("timestamp")))
+        return Answer(Outcome.PERMANENT, code, detail, token=TokenVerdict.DEAD, token_dead_since=since)
+    # Without a reason the 5xx is not Apple's own, and the notification may have got through.
+    if reply.status >= 500 and reason:
+        return Answer(Outcome.RETRY, code, detail, retry_after=max(SERVER_ERROR_WAIT, reply.retry_after or 0))
+    return Answer(
+        REASON_OUTCOMES.get(reason) or STATUS_OUTCOMES.get(reply.status, Outcome.UNKNOWN),
+        code,
+        detail,
+        retry_after=reply.retry_after,
+        isolated=reason in ISOLATED_REASONS,
+        token=TokenVerdict.SUSPECT if reason in SUSPECT_REASONS else None,
+    )
+
+
+def _from_milliseconds(timestamp: str) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(float(timestamp) / 1000, UTC)
+    except (ValueError, OverflowError, OSError):
+        return None
