@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -21,12 +21,14 @@ MAX_ROWS = 100_000
 
 # The separator and the number's column are worked out from this many rows.
 _SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 100_000
 _WIDEST_ROW = 500
-_SEPARATORS = "\t;,|"
+_SEPARATORS = ",;\t|"
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAVE_AS = 'Save it as "CSV UTF-8" and upload that.'
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n]|$)', re.IGNORECASE)
+_CONTENT = re.compile(rf"[^\s{_SEPARATORS}]")
 _FORCED_TEXT = re.compile(r"""="(.*)"|['’](.*?)'?""")
 _FORMATTED_INTEGER = re.compile(r"(\+?\d{7,}|\d{1,3}(?:,\d{3}){2,})(?:[.,]0+)?")
 _DATE = re.compile(
@@ -84,6 +86,8 @@ class _Layout:
     header: _Row
     number_column: int
     country_column: int | None
+    # Columns whose purpose is known. A number in any other is reported, so that it is not lost.
+    explained: frozenset[int]
 
 
 _NO_HEADER = _Row(0, [])
@@ -133,7 +137,7 @@ def _fit(text: str, separator: str) -> tuple[int, int]:
     """How well a separator suits the text: the rows where it sets a number apart, then all it splits."""
     numbers = split = 0
     with suppress(BadFile):
-        for row in islice(_rows(text, separator), _SAMPLE_ROWS):
+        for row in islice(_rows(text[:_SAMPLE_CHARACTERS], separator), _SAMPLE_ROWS):
             numbers += any(_is_bare_number(cell, separator) for cell in row.cells)
             split += len(row.cells) > 1
     return numbers, split
@@ -154,7 +158,8 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
     line = 1
     try:
         for raw in reader:
-            if any(cells := [cell.strip() for cell in raw]):
+            if raw and _CONTENT.search("".join(raw)):
+                cells = [cell.strip() for cell in raw]
                 if any(cells[_WIDEST_ROW:]):
                     raise BadFile(f"Line {line} has over {_WIDEST_ROW} columns. Put one number on each row.")
                 yield _Row(line, cells[:_WIDEST_ROW])
@@ -166,7 +171,15 @@ def _rows(text: str, separator: str) -> Iterator[_Row]:
 def _layout(sample: list[_Row], region: str | None) -> _Layout:
     header = _header(sample, region)
     body = [row for row in sample if row.line > header.line]
-    return _Layout(header, _number_column(header, body, region), _country_column(header, body))
+    with_digits = _columns_where(body, _has_many_digits)
+    with_numbers = _columns_where(body, lambda cell: _is_number(cell, region))
+    column = _number_column(header, with_digits, with_numbers)
+    explained = {column} | _columns_where([header], bool) | (with_digits - with_numbers)
+    return _Layout(header, column, _country_column(header, body), frozenset(explained))
+
+
+def _columns_where(rows: list[_Row], test: Callable[[str], bool]) -> set[int]:
+    return {column for row in rows for column, cell in enumerate(row.cells) if test(cell)}
 
 
 def _country_column(header: _Row, body: list[_Row]) -> int | None:
@@ -181,25 +194,25 @@ def _header(sample: list[_Row], region: str | None) -> _Row:
     leading = takewhile(lambda row: not any(_is_number(cell, region) for cell in row.cells), sample)
     naming = [row for row in leading if _named_columns(row) and not _is_data(row)]
     titles = list(takewhile(lambda row: not _is_data(row), sample))
-    # A title may mention phones too, but it fills fewer cells than the header does.
-    return max(naming + titles, key=lambda row: _header_rank(row, naming), default=_NO_HEADER)
+    # A title may mention phones too, but it is a single cell above a wider table.
+    wide = min(2, max((_filled(row) for row in sample if _is_data(row)), default=2))
+    return max(
+        naming + titles, key=lambda row: (_filled(row) >= wide, row in naming, row.line), default=_NO_HEADER
+    )
 
 
-def _header_rank(row: _Row, naming: list[_Row]) -> tuple[bool, bool, int]:
-    filled = sum(map(bool, row.cells))
-    return filled > 1, row in naming, row.line
+def _filled(row: _Row) -> int:
+    return sum(map(bool, row.cells))
 
 
-def _number_column(header: _Row, body: list[_Row], region: str | None) -> int:
-    width = max((len(row.cells) for row in body), default=0)
-    with_digits = [c for c in range(width) if any(_has_many_digits(row.cell(c)) for row in body)]
+def _number_column(header: _Row, with_digits: set[int], with_numbers: set[int]) -> int:
     named = _named_columns(header)
-    if len(named) == 1 and (named[0] in with_digits or sum(map(bool, header.cells)) > 1):
+    if len(named) == 1 and (named[0] in with_digits or _filled(header) > 1):
         return named[0]
-    possible = [c for c in named if c in with_digits] or [
-        c for c in with_digits if not _OTHER_HEADING.search(_words(header.cell(c)))
-    ]
-    columns = [c for c in possible if any(_is_number(row.cell(c), region) for row in body)] or possible
+    possible = with_digits.intersection(named) or {
+        column for column in with_digits if not _OTHER_HEADING.search(_words(header.cell(column)))
+    }
+    columns = sorted(possible & with_numbers or possible)
     if len(columns) == 1:
         return columns[0]
     if not columns:
@@ -234,10 +247,10 @@ def _read_row(row: _Row, layout: _Layout, region: str | None, reading: Reading) 
     else:
         why = f"There is no number in column {layout.number_column + 1}."
         reading.problems.append(Problem(row.line, ", ".join(filter(None, row.cells)), why))
-    for column, cell in enumerate(row.cells):
-        if column != layout.number_column and not layout.header.cell(column) and _is_number(cell, region):
-            why = f"This number is in column {column + 1}, which is not read. Give it a row of its own."
-            reading.problems.append(Problem(row.line, cell, why))
+    unexplained = (cell for column, cell in enumerate(row.cells) if column not in layout.explained)
+    if stray := next((cell for cell in unexplained if _is_number(cell, region)), None):
+        why = f"Only column {layout.number_column + 1} is read. Give each number a row of its own."
+        reading.problems.append(Problem(row.line, stray, why))
 
 
 def _identify(value: str, country: str, region: str | None) -> str:
