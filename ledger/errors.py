@@ -1,0 +1,27 @@
+"""The ways in which the ledger turns a caller away. None of them has changed anything."""
+
+
+class LedgerError(Exception):
+    """Its message is written for the caller, whether an agent or a person."""
+
+
+class Invalid(LedgerError):
+    def __init__(self, field: str, detail: str) -> None:
+        super().__init__(detail)
+        self.field = field
+
+
+class NotPossible(LedgerError):
+    """The message or run is no longer in a state that allows what a person asked."""
+
+
+class KeyRevoked(LedgerError):
+    pass
+
+
+class NoProvider(LedgerError):
+    pass
+
+
+class Overloaded(LedgerError):
+    pass

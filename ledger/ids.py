@@ -1,0 +1,53 @@
+"""How rows are named, and what makes two requests the same."""
+
+import hashlib
+import os
+import time
+import unicodedata
+from functools import lru_cache
+from uuid import UUID
+
+import orjson
+
+from ledger import phones
+from ledger.look_alike import essence
+
+
+def new_id() -> UUID:
+    """A version 7 UUID, so that ids sort by age and new rows land at the end of their index."""
+    milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
+    fraction = nanoseconds * 4096 // 1_000_000
+    random = int.from_bytes(os.urandom(8)) >> 2
+    return UUID(int=milliseconds << 80 | 0x7 << 76 | fraction << 64 | 0b10 << 62 | random)
+
+
+def digest(*parts: str | int) -> bytes:
+    # JSON is unambiguous, whereas any separator can also occur inside a part.
+    return hashlib.sha256(orjson.dumps(parts)).digest()
+
+
+def dedupe_key(agent_id: int, channel: str, run_id: str, step_id: str, purpose: str, recipient: str) -> str:
+    return digest(agent_id, channel, run_id, step_id, fold_purpose(purpose), recipient).hex()
+
+
+def run_key(agent_id: int, run_id: str) -> UUID:
+    return UUID(bytes=digest(agent_id, run_id)[:16])
+
+
+def number_digest(number: str) -> str:
+    """Stands for a handset, in all its spellings, where the number itself may have been erased."""
+    return digest(phones.canonical(number)).hex()
+
+
+def short_digest(*parts: str) -> int:
+    return int.from_bytes(digest(*parts)[:8], signed=True)
+
+
+def fingerprint(channel: str, recipient: str, title: str, text: str) -> int:
+    return short_digest(channel, recipient, essence(title + text))
+
+
+@lru_cache(maxsize=1024)
+def fold_purpose(purpose: str) -> str:
+    letters = unicodedata.normalize("NFKC", purpose).casefold()
+    return "".join(c for c in letters if not c.isspace() and unicodedata.category(c) not in ("Pd", "Pc", "Cf"))

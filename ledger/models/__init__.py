@@ -1,0 +1,35 @@
+from ledger.models.agents import Agent, ApiKey, Tally
+from ledger.models.alerts import Alert
+from ledger.models.attempts import Attempt, Part
+from ledger.models.devices import Device
+from ledger.models.events import Event
+from ledger.models.messages import Message, Run
+from ledger.models.operations import Breaker, Installation, Job, Worker
+from ledger.models.recipients import OptOut, Reply
+from ledger.models.reconciliations import Reconciliation
+from ledger.models.templates import Template
+from ledger.models.totals import DailyTotal
+from ledger.models.webhooks import WebhookRefusal
+
+__all__ = [
+    "Agent",
+    "Alert",
+    "ApiKey",
+    "Attempt",
+    "Breaker",
+    "DailyTotal",
+    "Device",
+    "Event",
+    "Installation",
+    "Job",
+    "Message",
+    "OptOut",
+    "Part",
+    "Reconciliation",
+    "Reply",
+    "Run",
+    "Tally",
+    "Template",
+    "WebhookRefusal",
+    "Worker",
+]

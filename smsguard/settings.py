@@ -1,0 +1,165 @@
+"""Django's settings, derived from the environment. docs/settings.md describes each variable."""
+
+import os
+import uuid
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+
+from smsguard import environment as env
+from smsguard.console_settings import *  # noqa: F403
+
+django_stubs_ext.monkeypatch()
+env.read_env_file()
+
+HOUR = 3600
+
+SMSGUARD_DATA_DIR = env.data_dir()
+SMSGUARD_PUBLIC_URL = env.url("SMSGUARD_PUBLIC_URL").rstrip("/")
+SMSGUARD_DEFAULT_REGION = env.region("SMSGUARD_DEFAULT_REGION")
+
+MAX_SENDS_PER_RUN = env.count("MAX_SENDS_PER_RUN", 5)
+SMSGUARD_DAILY_LIMIT = env.count("SMSGUARD_DAILY_LIMIT", 1000)
+SMSGUARD_RECIPIENT_LIMIT = env.count("SMSGUARD_RECIPIENT_LIMIT", 10)
+SMSGUARD_EXPIRY = env.seconds("SMSGUARD_EXPIRY", 24 * HOUR)
+SMSGUARD_RETENTION = env.seconds("SMSGUARD_RETENTION", 90 * 24 * HOUR)
+
+SMSGUARD_PROVIDERS = [name.lower() for name in env.names("SMSGUARD_PROVIDERS")]
+# Each adapter reads its own variables, so that a new provider needs no line here.
+SMSGUARD_PROVIDER_SETTINGS = {name: env.text(name) for name in os.environ if env.text(name)}
+SMSGUARD_PROVIDER_TIMEOUT = env.seconds("SMSGUARD_PROVIDER_TIMEOUT", 10)
+SMSGUARD_RETRY_BASE = env.seconds("SMSGUARD_RETRY_BASE", 1)
+SMSGUARD_RETRY_CAP = env.seconds("SMSGUARD_RETRY_CAP", 60)
+SMSGUARD_MAX_ATTEMPTS = env.count("SMSGUARD_MAX_ATTEMPTS", 8, least=1)
+SMSGUARD_BILL_LAG = env.seconds_or_zero("SMSGUARD_BILL_LAG", 900)
+
+SMSGUARD_ALERT_WEBHOOK = env.url("SMSGUARD_ALERT_WEBHOOK")
+SMSGUARD_ALERT_EMAILS = env.names("SMSGUARD_ALERT_EMAILS")
+SMSGUARD_METRICS_TOKEN = env.text("SMSGUARD_METRICS_TOKEN")
+SMSGUARD_MAX_WAITING = env.count("SMSGUARD_MAX_WAITING", 320, least=1)
+
+DEFAULT_FROM_EMAIL = env.text("SMSGUARD_EMAIL_FROM", "smsguard@localhost")
+EMAIL_TIMEOUT = 10
+vars().update(env.email("EMAIL_URL"))
+
+SECRET_KEY = env.secret_key(SMSGUARD_DATA_DIR)
+DATABASES = {"default": env.database(SMSGUARD_DATA_DIR)}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+DEBUG = False
+TIME_ZONE = "UTC"
+USE_I18N = False
+ROOT_URLCONF = "smsguard.urls"
+
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.names("SMSGUARD_ALLOWED_HOSTS")]
+_public = urlsplit(SMSGUARD_PUBLIC_URL)
+if _public.hostname:
+    ALLOWED_HOSTS.append(_public.hostname)
+    CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"]
+if _public.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_HSTS_SECONDS = 365 * 24 * HOUR
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+INSTALLED_APPS = [
+    # First, because its commands replace those of the same name below.
+    "smsguard",
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_q",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "ledger",
+    "api",
+]
+
+MIDDLEWARE = [
+    "api.middleware.bypass_browser_middleware",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    *CONSOLE_MIDDLEWARE,  # noqa: F405
+]
+
+_package = Path(__file__).resolve().parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        # A wheel carries the templates inside this package; a checkout has them beside it.
+        "DIRS": [_package / "templates", _package.parent / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["api.authentication.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["api.json.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["api.json.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "api.json.AlwaysJSON",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "api.errors.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "SERVE_INCLUDE_SCHEMA": False,
+}
+
+Q_CLUSTER = {
+    # A queue per cluster: tasks only say "look at the ledger", so a dead cluster's are worth nothing.
+    "name": f"smsguard-{uuid.uuid4().hex}",
+    "orm": "default",
+    # One sends, one takes over from it, and one runs the periodic jobs.
+    "workers": 3,
+    "timeout": 300 + int(2 * SMSGUARD_PROVIDER_TIMEOUT),
+    "retry": 360 + int(2 * SMSGUARD_PROVIDER_TIMEOUT),
+    "max_attempts": 1,
+    "ack_failures": True,
+    "save_limit": -1,
+    "poll": 0.5,
+    "bulk": 10,
+    "queue_limit": 50,
+    # Its scheduler wakes twice a minute, too seldom for receipts; ledger.worker.jobs keeps the times.
+    "scheduler": False,
+    "log_level": "WARNING",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"json": {"()": "smsguard.logs.JSONFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "ledger": {"level": "INFO"},
+        "django": {"handlers": [], "level": "ERROR"},
+        "django-q": {"handlers": ["stderr"], "propagate": False},
+    },
+}
