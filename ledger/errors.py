@@ -1,8 +1,8 @@
-"""The ways in which the ledger turns a caller away. None of them has changed anything."""
+"""The ways in which the ledger turns a caller away."""
 
 
 class LedgerError(Exception):
-    """Its message is written for the caller, whether an agent or a person."""
+    """Nothing was changed. The message is written for the caller, whether an agent or a person."""
 
 
 class Invalid(LedgerError):
@@ -25,3 +25,7 @@ class NoProvider(LedgerError):
 
 class Overloaded(LedgerError):
     pass
+
+
+class Unrecorded(Exception):
+    """A provider was called, and the database would not take the outcome. Its lease will lapse."""

@@ -70,6 +70,8 @@ HALT_STATES = {
 
 WENT_OUT = frozenset({State.ACCEPTED, State.DELIVERED, State.UNDELIVERED})
 NOT_SENT = frozenset({State.REJECTED, State.DENIED, State.EXPIRED, State.CANCELLED})
+# Not sent, and still could be.
+WAITING = frozenset({State.HELD, State.QUEUED, State.DEAD})
 # Each of these is a queue that a person reviews.
 NEEDS_REVIEW = frozenset({State.REJECTED, State.DEAD, State.UNKNOWN, State.EXPIRED, State.UNDELIVERED})
 

@@ -1,0 +1,54 @@
+"""Agents and their API keys. Dedupe belongs to the agent, so keys can be rotated freely."""
+
+import hashlib
+import secrets
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from ledger.errors import Invalid
+from ledger.models import Agent, ApiKey, Event
+
+LONGEST_NAME = 100
+
+
+def add(name: str, *, sandbox: bool = False, run_budget: int | None = None, by: str) -> tuple[Agent, str]:
+    """Returns the agent and its first key."""
+    name = name.strip()
+    if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
+        raise Invalid("name", f"An agent's name needs 1 to {LONGEST_NAME} printable characters.")
+    if run_budget is not None and not 0 <= run_budget <= 2_000_000_000:
+        raise Invalid("budget", "The budget must be a whole number from 0 to 2,000,000,000.")
+    try:
+        with transaction.atomic():
+            agent = Agent.objects.create(name=name, sandbox=sandbox, run_budget=run_budget)
+            Event.objects.create(kind=Event.Kind.AGENT_ADDED, agent=agent, actor=by)
+            return agent, issue_key(agent, by=by)
+    except IntegrityError:
+        raise Invalid("name", f"There is already an agent named {name!r}.") from None
+
+
+def issue_key(agent: Agent, *, by: str) -> str:
+    """The only time that the key exists outside its owner's hands."""
+    secret = f"sg_{'test' if agent.sandbox else 'live'}_{secrets.token_hex(24)}"
+    with transaction.atomic():
+        key = ApiKey.objects.create(agent=agent, digest=key_digest(secret), prefix=secret[:16])
+        Event.objects.create(kind=Event.Kind.KEY_ISSUED, agent=agent, actor=by, data={"prefix": key.prefix})
+    return secret
+
+
+def revoke_key(key: ApiKey, *, by: str, note: str = "") -> None:
+    with transaction.atomic():
+        if ApiKey.objects.filter(id=key.id, revoked_at=None).update(revoked_at=timezone.now()):
+            Event.objects.create(
+                kind=Event.Kind.KEY_REVOKED, agent_id=key.agent_id, actor=by, note=note, data={"prefix": key.prefix}
+            )
+
+
+def find_key(secret: str) -> ApiKey | None:
+    return ApiKey.objects.select_related("agent").filter(digest=key_digest(secret), revoked_at=None).first()
+
+
+def key_digest(secret: str) -> str:
+    # A key is 192 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,127 @@
+"""Lets calls that arrive together share one transaction. Each caller is answered only after the commit."""
+
+import os
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+from django.db import InterfaceError, OperationalError, connection
+
+from ledger.book import Book, open_book
+from ledger.errors import Overloaded
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Verb = Callable[[Book, list[Item]], Sequence[Result]]
+
+DATABASE_TROUBLE = (OperationalError, InterfaceError)
+MOST_ITEMS_PER_COMMIT = 400
+# Work that has not begun by then is withdrawn, so an overloaded server claims nothing.
+LONGEST_QUEUE_WAIT = 5
+
+
+class _Work:
+    def __init__(self, agent_id: int, verb: Verb[Any, Any], items: list[Any]) -> None:
+        self.agent_id, self.verb, self.items = agent_id, verb, items
+        self.outcome: Sequence[Any] | Exception = ()
+        # Whoever takes this owns the work: the committer to do it, or the caller to withdraw it.
+        self.owner = threading.Lock()
+        self.unfinished = threading.Lock()
+        self.unfinished.acquire()
+
+
+class _Committer:
+    def __init__(self) -> None:
+        self.queue: SimpleQueue[_Work] = SimpleQueue()
+        threading.Thread(target=self._serve, name="group-commit", daemon=True).start()
+
+    def _serve(self) -> None:
+        while True:
+            for works in self._next_groups().values():
+                _commit_with_care(works)
+                for work in works:
+                    work.unfinished.release()
+
+    def _next_groups(self) -> dict[int, list[_Work]]:
+        groups: dict[int, list[_Work]] = defaultdict(list)
+        work, size = self.queue.get(), 0
+        while True:
+            if work.owner.acquire(blocking=False):
+                groups[work.agent_id].append(work)
+                size += len(work.items)
+            if size >= MOST_ITEMS_PER_COMMIT:
+                return groups
+            try:
+                work = self.queue.get_nowait()
+            except Empty:
+                return groups
+
+
+def _commit_with_care(works: list[_Work]) -> None:
+    try:
+        try:
+            _commit(works)
+        except DATABASE_TROUBLE:
+            # Usually a connection that a restart has broken. Every verb is safe to run again.
+            connection.close()
+            _commit(works)
+    except Exception as error:
+        if isinstance(error, DATABASE_TROUBLE) or len(works) == 1:
+            for work in works:
+                work.outcome = error
+        else:
+            # One caller's fault must not fail the others.
+            for work in works:
+                _commit_with_care([work])
+
+
+def _commit(works: list[_Work]) -> None:
+    by_verb: dict[Verb[Any, Any], list[_Work]] = defaultdict(list)
+    for work in works:
+        by_verb[work.verb].append(work)
+    with open_book(works[0].agent_id) as book:
+        for verb, group in by_verb.items():
+            results = iter(verb(book, [item for work in group for item in work.items]))
+            for work in group:
+                work.outcome = [next(results) for _ in work.items]
+
+
+_committers: dict[int, _Committer] = {}
+_starting = threading.Lock()
+
+
+def _committer() -> _Committer:
+    # By process, because a fork does not inherit the thread.
+    if (pid := os.getpid()) not in _committers:
+        with _starting:
+            if pid not in _committers:
+                _committers[pid] = _Committer()
+    return _committers[pid]
+
+
+def commit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Sequence[Result]:
+    """Run `verb` on the items in one of the agent's books, and return its results once they are durable."""
+    work = _Work(agent_id, verb, items)
+    _committer().queue.put(work)
+    if not work.unfinished.acquire(timeout=LONGEST_QUEUE_WAIT):
+        if work.owner.acquire(blocking=False):
+            raise Overloaded("smsguard is overloaded, and claimed nothing. Repeat the same call shortly.")
+        work.unfinished.acquire()
+    if isinstance(work.outcome, Exception):
+        raise work.outcome
+    return work.outcome
+
+
+def commit_insistently(agent_id: int, verb: Verb[Item, Result], items: list[Item], *, patience: float) -> Sequence[Result]:
+    """For news that exists nowhere else, and so is worth outlasting a database restart."""
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return commit(agent_id, verb, items)
+        except (*DATABASE_TROUBLE, Overloaded):
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.25)
