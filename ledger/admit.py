@@ -37,7 +37,9 @@ def admit(book: Book, requests: list[Request]) -> list[Decision | LedgerError]:
     runs = drafts.find_runs(book, requests)
     keys = [drafts.key_of(book, request, run) for request, run in zip(requests, runs, strict=True)]
     claimed = book.messages_by_key(set(keys))
-    new = drafts.draft_all(book, [(r, run, key) for r, run, key in zip(requests, runs, keys, strict=True) if key not in claimed])
+    new = drafts.draft_all(
+        book, [(r, run, key) for r, run, key in zip(requests, runs, keys, strict=True) if key not in claimed]
+    )
     facts = Facts(book, [draft.message for draft in new.values() if isinstance(draft, Draft)])
 
     decisions: list[Decision | LedgerError] = []

@@ -41,7 +41,11 @@ def revoke_key(key: ApiKey, *, by: str, note: str = "") -> None:
     with transaction.atomic():
         if ApiKey.objects.filter(id=key.id, revoked_at=None).update(revoked_at=timezone.now()):
             Event.objects.create(
-                kind=Event.Kind.KEY_REVOKED, agent_id=key.agent_id, actor=by, note=note, data={"prefix": key.prefix}
+                kind=Event.Kind.KEY_REVOKED,
+                agent_id=key.agent_id,
+                actor=by,
+                note=note,
+                data={"prefix": key.prefix},
             )
 
 
@@ -52,3 +56,10 @@ def find_key(secret: str) -> ApiKey | None:
 def key_digest(secret: str) -> str:
     # A key is 192 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def named(name: str) -> Agent:
+    try:
+        return Agent.objects.get(name=name.strip())
+    except Agent.DoesNotExist:
+        raise Invalid("name", f"There is no agent named {name!r}; `smsguard agent list` shows them.") from None

@@ -118,9 +118,17 @@ class Book:
         self.save(run, self.tally)
 
     def note(
-        self, kind: Event.Kind, about: Message | Run, *, by: str = Event.BY_SMSGUARD, note: str = "", **data: Any
+        self,
+        kind: Event.Kind,
+        about: Message | Run,
+        *,
+        by: str = Event.BY_SMSGUARD,
+        note: str = "",
+        **data: Any,
     ) -> None:
-        subject = {"message_id": about.id, "run_id": about.run_id} if isinstance(about, Message) else {"run_id": about.id}
+        subject = (
+            {"message_id": about.id, "run_id": about.run_id} if isinstance(about, Message) else {"run_id": about.id}
+        )
         self._events.append(
             Event(kind=kind, at=self.now, actor=by, note=note, data=data, agent_id=self.agent.id, **subject)
         )

@@ -15,7 +15,7 @@ def cancel(message_ids: Iterable[UUID], *, by: str, note: str = "") -> list[Chan
     check_note(note)
 
     def act(book: Book, message: Message) -> Change:
-        unfinished = message.state in WAITING | {State.SENDING, State.UNKNOWN} or message.due_at
+        unfinished = message.state in WAITING | {State.SENDING, State.UNKNOWN} or message.due_at is not None
         unfinished = unfinished or any(attempt.lease_until for attempt in book.attempts(message))
         if unfinished and message.halt != Halt.CANCELLED:
             progress.halt(book, message, Halt.CANCELLED)

@@ -4,7 +4,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from ledger.book import open_book
-from ledger.errors import NotPossible
+from ledger.errors import Invalid, NotPossible
 from ledger.models import Attempt, Device, Event
 from ledger.providers.base import Answer, TokenVerdict
 
@@ -12,13 +12,21 @@ from ledger.providers.base import Answer, TokenVerdict
 MOST_PER_USER = 20
 
 
-def register(agent_id: int, *, user_id: str, device_id: str, platform: str, token: str, time_zone: str = "") -> tuple[Device, bool]:
+def register(
+    agent_id: int, *, user_id: str, device_id: str, platform: str, token: str, time_zone: str = ""
+) -> tuple[Device, bool]:
     """Returns the device, and whether it is new."""
     with open_book(agent_id) as book:
         own = Device.objects.filter(agent_id=agent_id)
         holders = own.filter(token=token, token__gt="").exclude(user_id=user_id, device_id=device_id)
         _retire(holders, "token_moved")
-        fresh = {"platform": platform, "token": token, "time_zone": time_zone, "status": Device.Status.LIVE, "cause": ""}
+        fresh = {
+            "platform": platform,
+            "token": token,
+            "time_zone": time_zone,
+            "status": Device.Status.LIVE,
+            "cause": "",
+        }
         device, created = own.update_or_create(
             agent_id=agent_id,
             user_id=user_id,
@@ -31,13 +39,19 @@ def register(agent_id: int, *, user_id: str, device_id: str, platform: str, toke
 
 
 def live(agent_id: int, user_id: str) -> QuerySet[Device]:
-    return Device.objects.filter(agent_id=agent_id, user_id=user_id, status=Device.Status.LIVE).order_by("-registered_at")
+    return Device.objects.filter(agent_id=agent_id, user_id=user_id, status=Device.Status.LIVE).order_by(
+        "-registered_at"
+    )
 
 
 def remove(agent_id: int, *, device_id: str, user_id: str | None = None) -> int:
     with open_book(agent_id):
         found = Device.objects.filter(agent_id=agent_id, device_id=device_id).exclude(status=Device.Status.RETIRED)
-        return _retire(found if user_id is None else found.filter(user_id=user_id), "removed")
+        if user_id is not None:
+            found = found.filter(user_id=user_id)
+        if found.count() > 1:
+            raise Invalid("user_id", "Several users have a device with this id; add user_id to say whose.")
+        return _retire(found, "removed")
 
 
 def restore(device: Device, *, by: str, note: str = "") -> None:
@@ -46,7 +60,11 @@ def restore(device: Device, *, by: str, note: str = "") -> None:
         if not suspended.update(status=Device.Status.LIVE, cause="", changed_at=book.now):
             raise NotPossible("Only a suspended device can be restored; any other must register again.")
         Event.objects.create(
-            kind=Event.Kind.DEVICE_RESTORED, actor=by, note=note, agent_id=device.agent_id, data={"device": device.id}
+            kind=Event.Kind.DEVICE_RESTORED,
+            actor=by,
+            note=note,
+            agent_id=device.agent_id,
+            data={"device": device.id},
         )
 
 

@@ -73,7 +73,8 @@ def _addresses(book: Book, message: Message, facts: Facts) -> dict[int, tuple[st
 
 
 def _call_waiting_targets(book: Book, message: Message, addresses: dict[int, tuple[str, str]]) -> list[Call]:
-    calls, waits = [], []
+    calls: list[Call] = []
+    waits: list[datetime] = []
     for target, standing in progress.by_target(book, message).items():
         if target not in addresses or not standing.next_calls:
             continue

@@ -109,7 +109,10 @@ def _draft(book: Book, request: Request, run: Run, key: str, template: Template 
         content.freeze(message, request.title, request.text)
         return Draft(message, run)
     if template is None:
-        raise Invalid("template", f"There is no template named {request.template!r}; an operator adds them in the console.")
+        raise Invalid(
+            "template",
+            f"There is no template named {request.template!r}; an operator adds them in the console.",
+        )
     if missing := content.missing_variables(template, request.channel, request.variables):
         raise Invalid("variables", f"The template {template.name!r} also needs: {', '.join(missing)}.")
     if request.channel == Channel.PUSH:

@@ -24,7 +24,8 @@ class NoProvider(LedgerError):
 
 
 class Overloaded(LedgerError):
-    pass
+    def __init__(self) -> None:
+        super().__init__("smsguard is overloaded, and claimed nothing. Repeat the same call shortly.")
 
 
 class Unrecorded(Exception):

@@ -108,14 +108,16 @@ def commit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Sequen
     _committer().queue.put(work)
     if not work.unfinished.acquire(timeout=LONGEST_QUEUE_WAIT):
         if work.owner.acquire(blocking=False):
-            raise Overloaded("smsguard is overloaded, and claimed nothing. Repeat the same call shortly.")
+            raise Overloaded
         work.unfinished.acquire()
     if isinstance(work.outcome, Exception):
         raise work.outcome
     return work.outcome
 
 
-def commit_insistently(agent_id: int, verb: Verb[Item, Result], items: list[Item], *, patience: float) -> Sequence[Result]:
+def commit_insistently(
+    agent_id: int, verb: Verb[Item, Result], items: list[Item], *, patience: float
+) -> Sequence[Result]:
     """For news that exists nowhere else, and so is worth outlasting a database restart."""
     deadline = time.monotonic() + patience
     while True:

@@ -152,9 +152,7 @@ def _is_bare_number(cell: str, separator: str) -> bool:
 def _rows(text: str, separator: str) -> Iterator[_Row]:
     """The rows that hold anything, each with the line on which it starts."""
     # Strict, because a quote left open would swallow the numbers after it without a word.
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
-    )
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for raw in reader:
@@ -196,9 +194,7 @@ def _header(sample: list[_Row], region: str | None) -> _Row:
     titles = list(takewhile(lambda row: not _is_data(row), sample))
     # A title may mention phones too, but it is a single cell above a wider table.
     wide = min(2, max((_filled(row) for row in sample if _is_data(row)), default=2))
-    return max(
-        naming + titles, key=lambda row: (_filled(row) >= wide, row in naming, row.line), default=_NO_HEADER
-    )
+    return max(naming + titles, key=lambda row: (_filled(row) >= wide, row in naming, row.line), default=_NO_HEADER)
 
 
 def _filled(row: _Row) -> int:
@@ -225,9 +221,7 @@ def _number_column(header: _Row, with_digits: set[int], with_numbers: set[int]) 
 
 
 def _named_columns(row: _Row) -> list[int]:
-    headings = {
-        c: words for c, cell in enumerate(row.cells) if not _OTHER_HEADING.search(words := _words(cell))
-    }
+    headings = {c: words for c, cell in enumerate(row.cells) if not _OTHER_HEADING.search(words := _words(cell))}
     matches = ([c for c, words in headings.items() if pattern.search(words)] for pattern in _NUMBER_HEADINGS)
     return next(filter(None, matches), [])
 

@@ -38,8 +38,7 @@ _FAULTS = tuple(
         (r"^$", f"The number is empty. {_EXAMPLE}"),
         (
             r"^\+?\d[.,]?\d*e[+-]?\d+$",
-            "The number is in scientific notation, so it may have lost digits. "
-            "Take it from its source again, as text.",
+            "The number is in scientific notation, so it may have lost digits. Take it from its source again, as text.",
         ),
         (_SPREADSHEET_DECIMAL, "The number has a decimal part. Give it as text, with its digits alone."),
         (

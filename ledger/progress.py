@@ -113,11 +113,17 @@ def of_target(message: Message, attempts: list[Attempt], now: datetime) -> Progr
 
 
 def _was_taken(attempt: Attempt) -> bool:
-    return attempt.outcome == Outcome.ACCEPTED or (attempt.outcome, attempt.verdict) == (Outcome.UNKNOWN, Verdict.SENT)
+    return attempt.outcome == Outcome.ACCEPTED or (attempt.outcome, attempt.verdict) == (
+        Outcome.UNKNOWN,
+        Verdict.SENT,
+    )
 
 
 def _after_acceptance(taken: list[Attempt]) -> Progress:
-    attempt = max(taken, key=lambda a: (a.delivery == Delivery.DELIVERED, a.delivery != "", a.outcome == Outcome.ACCEPTED))
+    attempt = max(
+        taken,
+        key=lambda a: (a.delivery == Delivery.DELIVERED, a.delivery != "", a.outcome == Outcome.ACCEPTED),
+    )
     if attempt.outcome == Outcome.UNKNOWN:
         return Progress(State.ACCEPTED, "marked_sent", "A person confirmed that it went out.", attempt)
     if attempt.delivery == Delivery.CANCELLED:

@@ -114,12 +114,13 @@ def resend(original: Message, *, by: str, note: str = "", to: str | None = None,
         if reason := guards.refusal(copy, facts):
             raise NotPossible(str(reason.label))
         # The person has confirmed this very text, a slot for it, and that it may repeat the original.
-        lifting = [Hold.BUDGET, Hold.APPROVAL_REQUIRED, *[Hold.LOOK_ALIKE] * (copy.fingerprint == original.fingerprint)]
         copy.lifted = [Hold.APPROVAL_REQUIRED]
+        lifting = [Hold.LOOK_ALIKE] if copy.fingerprint == original.fingerprint else []
         holds = admit.remaining_holds(copy, run, facts, lifting)
-        if holds and not admit.has_room_to_hold(book, run):
-            raise NotPossible(f"{holds[0].label}, and the inbox has no room to hold it.")
-        run.limit += 1
+        if holds in ([], [Hold.BUDGET]):
+            holds, run.limit = [], run.limit + 1
+        elif not admit.has_room_to_hold(book, run):
+            raise NotPossible(f"{holds[-1].label}, and the inbox has no room to hold it.")
         book.add(copy, run)
         _release_or_hold(book, copy, facts, holds)
         _retire_original(book, original, copy)

@@ -9,9 +9,7 @@ from typing import Literal
 import regex
 
 _GSM_BASIC = (
-    string.ascii_letters
-    + string.digits
-    + " \n\r!\"#$%&'()*+,-./:;<=>?@_¡£¤¥§¿ÄÅÆÇÉÑÖØÜßàäåæèéìñòöøùüΓΔΘΛΞΠΣΦΨΩ"
+    string.ascii_letters + string.digits + " \n\r!\"#$%&'()*+,-./:;<=>?@_¡£¤¥§¿ÄÅÆÇÉÑÖØÜßàäåæèéìñòöøùüΓΔΘΛΞΠΣΦΨΩ"
 )
 # Each is sent as an escape and a second septet, and the two stay in one part.
 _GSM_EXTENDED = "^{}[]~\\|€\f"

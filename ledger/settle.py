@@ -113,7 +113,11 @@ def _copy_acceptance(book: Book, attempt: Attempt, answer: Answer) -> None:
     if len(provider_ids) > 1:
         known = set(Part.objects.filter(attempt_id=attempt.id).values_list("provider_message_id", flat=True))
         book.save(
-            *(Part(id=ids.new_id(), attempt_id=attempt.id, provider_message_id=p) for p in provider_ids if p not in known)
+            *(
+                Part(id=ids.new_id(), attempt_id=attempt.id, provider_message_id=p)
+                for p in provider_ids
+                if p not in known
+            )
         )
 
 

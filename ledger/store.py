@@ -49,9 +49,9 @@ class Table(Generic[M]):
         self.name = model._meta.db_table
         self.key = model._meta.pk.attname
         fields = model._meta.concrete_fields
-        self.types = {field.attname: (field.target_field if field.is_relation else field).get_internal_type() for field in fields}  # type: ignore[attr-defined]
+        self.types = {f.attname: getattr(f, "target_field", f).get_internal_type() for f in fields}
         self.columns = ", ".join(f'"{column}"' for column in self.types)
-        self.defaults = {field.attname: field.get_default() for field in fields if not callable(field.default)}
+        self.defaults = {f.attname: f.get_default() for f in fields if not (f.has_default() and callable(f.default))}
 
     def new(self, **values: Any) -> M:
         """A row without Django's field-by-field constructor. Computed defaults must be given."""
@@ -70,9 +70,13 @@ class Table(Generic[M]):
         return row
 
 
-@cache
+_tables: dict[type[models.Model], Table[Any]] = {}
+
+
 def table(model: type[M]) -> Table[M]:
-    return Table(model)
+    if model not in _tables:
+        _tables[model] = Table(model)
+    return _tables[model]
 
 
 def _json(value: Any) -> str:
@@ -301,7 +305,10 @@ class SQLiteStore(Store):
     def write(self, model: type[M], rows: Collection[M]) -> int:
         writers = [(column, self.writers.get(kind)) for column, kind in table(model).types.items()]
         values = [
-            [write(value) if (value := row.__dict__[column]) is not None and write else value for column, write in writers]
+            [
+                write(value) if (value := row.__dict__[column]) is not None and write else value
+                for column, write in writers
+            ]
             for row in rows
         ]
         with self.connection.wrap_database_errors, closing(self.connection.connection.cursor()) as cursor:

@@ -39,9 +39,7 @@ def _pieces(source: str) -> tuple[tuple[str, str], ...]:
 def _variable_name(match: re.Match[str]) -> str:
     name, place = match["name"], f"at character {match.start() + 1}"
     if name is None:
-        raise BrokenTemplate(
-            f"The {match[0]} {place} has no partner. Write {match[0] * 2} for a literal brace."
-        )
+        raise BrokenTemplate(f"The {match[0]} {place} has no partner. Write {match[0] * 2} for a literal brace.")
     if not name.isidentifier():
         raise BrokenTemplate(
             f"{{{name[:_LONGEST_QUOTE]}}} {place} is not a variable. A name starts with a letter and has "

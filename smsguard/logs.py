@@ -23,8 +23,7 @@ class JSONFormatter(logging.Formatter):
             # An exception's own words can quote a row, with its text and number, so only its place is kept.
             line["exception"] = record.exc_info[0].__name__
             line["stack"] = [
-                f"{frame.filename}:{frame.lineno} {frame.name}"
-                for frame in traceback.extract_tb(record.exc_info[2])
+                f"{frame.filename}:{frame.lineno} {frame.name}" for frame in traceback.extract_tb(record.exc_info[2])
             ]
         return orjson.dumps(line, default=str).decode()
 

@@ -1,0 +1,1 @@
+"""The console. Importing a module registers its pages."""

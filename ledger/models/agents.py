@@ -30,9 +30,7 @@ class Agent(models.Model):
     allowed_senders = models.JSONField(default=list, blank=True)
     default_sender = models.CharField(max_length=200, blank=True)
     purposes = models.JSONField(default=list, blank=True, help_text="The only purposes that it may name.")
-    urgent_purposes = models.JSONField(
-        default=list, blank=True, help_text="These pass the backlog and quiet hours."
-    )
+    urgent_purposes = models.JSONField(default=list, blank=True, help_text="These pass the backlog and quiet hours.")
     quiet_start = models.TimeField(null=True, blank=True, help_text="In the recipient's time zone.")
     quiet_end = models.TimeField(null=True, blank=True)
 

@@ -92,7 +92,9 @@ class Attempt(models.Model):
             models.Index(fields=["lease_until"], condition=Q(lease_until__isnull=False), name="attempt_lease"),
             models.Index(fields=["provider", "started_at"], name="attempt_bill"),
             models.Index(
-                fields=["provider_message_id"], condition=Q(provider_message_id__gt=""), name="attempt_provider_id"
+                fields=["provider_message_id"],
+                condition=Q(provider_message_id__gt=""),
+                name="attempt_provider_id",
             ),
             models.Index(fields=["request_id"], condition=Q(request_id__gt=""), name="attempt_request_id"),
             models.Index(fields=["provider", "poll_at"], condition=Q(poll_at__isnull=False), name="attempt_poll"),

@@ -36,7 +36,10 @@ class Device(models.Model):
                 fields=["token", "agent"], condition=models.Q(token__gt=""), name="device_token_once"
             ),
         ]
-        indexes = [models.Index(fields=["status", "changed_at"], name="device_status")]
+        indexes = [
+            models.Index(fields=["device_id"], name="device_name"),
+            models.Index(fields=["status", "changed_at"], name="device_status"),
+        ]
 
     def __str__(self) -> str:
         return self.device_id

@@ -29,9 +29,7 @@ class Run(models.Model):
         ]
         indexes = [
             models.Index(fields=["created_at"], name="run_newest"),
-            models.Index(
-                fields=["opened_for", "closes_at"], condition=Q(opened_for__isnull=False), name="run_opened"
-            ),
+            models.Index(fields=["opened_for", "closes_at"], condition=Q(opened_for__isnull=False), name="run_opened"),
         ]
 
     def __str__(self) -> str:
@@ -125,7 +123,9 @@ class Message(models.Model):
                 name="message_due",
             ),
             models.Index(
-                fields=["expires_at"], condition=Q(state__in=[State.HELD, State.QUEUED]), name="message_expiry"
+                fields=["expires_at"],
+                condition=Q(state__in=[State.HELD, State.QUEUED]),
+                name="message_expiry",
             ),
             models.Index(
                 fields=["state", "changed_at"],

@@ -54,6 +54,4 @@ def _load_key(pem: bytes) -> ec.EllipticCurvePrivateKey:
         key = load_pem_private_key(pem, password=None)
         if isinstance(key, ec.EllipticCurvePrivateKey) and isinstance(key.curve, ec.SECP256R1):
             return key
-    raise ValueError(
-        "APNS_KEY_FILE must be the .p8 signing key from Apple's developer site, not a certificate."
-    )
+    raise ValueError("APNS_KEY_FILE must be the .p8 signing key from Apple's developer site, not a certificate.")

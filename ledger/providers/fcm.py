@@ -45,9 +45,7 @@ class _Error:
         error = mapping(reply.json().get("error"))
         details = error.get("details")
         items = [mapping(item) for item in details] if isinstance(details, list) else []
-        codes = (
-            text(item.get("errorCode")) for item in items if text(item.get("@type")).endswith(".FcmError")
-        )
+        codes = (text(item.get("errorCode")) for item in items if text(item.get("@type")).endswith(".FcmError"))
         message = ACCESS_TOKEN.sub("[secret]", text(error.get("message")))
         return cls(next(codes, "") or text(error.get("status")), message, str(items))
 

@@ -27,9 +27,7 @@ _NOT_A_KEY = (
 class NoAccessToken(CallFailed):
     """Without a token no notification was posted, so this is never an unknown."""
 
-    def __init__(
-        self, cause: str, outcome: Outcome = Outcome.RETRY, retry_after: float | None = None
-    ) -> None:
+    def __init__(self, cause: str, outcome: Outcome = Outcome.RETRY, retry_after: float | None = None) -> None:
         super().__init__("no_access_token", f"Could not get an access token for FCM: {cause}", unreached=True)
         self._answer = Answer(outcome, self.code, str(self), retry_after=retry_after, unreached=True)
 
@@ -79,9 +77,7 @@ class ServiceAccount:
     ) -> SimpleNamespace:
         """The transport for google-auth. It raises failures, which the library would sleep on and retry."""
         try:
-            reply = self._endpoint.request(
-                method, "", body=body, headers=headers, timeout=deadline - time.monotonic()
-            )
+            reply = self._endpoint.request(method, "", body=body, headers=headers, timeout=deadline - time.monotonic())
         except CallFailed as failure:
             raise NoAccessToken(str(failure)) from None
         if reply.status != 200:
@@ -96,9 +92,6 @@ def _refusal(reply: Reply) -> NoAccessToken:
     body = reply.json()
     error = text(body.get("error"))
     said = f"HTTP {reply.status} {error} {text(body.get('error_description'))}".strip()[:300].rstrip(".")
-    if (
-        STATUS_OUTCOMES.get(reply.status) in (Outcome.PERMANENT, Outcome.CONFIG)
-        and error not in PASSING_ERRORS
-    ):
+    if STATUS_OUTCOMES.get(reply.status) in (Outcome.PERMANENT, Outcome.CONFIG) and error not in PASSING_ERRORS:
         return NoAccessToken(f"{said}. Check FCM_SERVICE_ACCOUNT_FILE and the clock.", Outcome.CONFIG)
     return NoAccessToken(f"{said}.", retry_after=reply.retry_after)

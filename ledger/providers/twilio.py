@@ -246,9 +246,7 @@ class Twilio(
         if "Body" not in fields:
             raise WebhookUnreadable("The request has no Body. Is it a status callback?")
         opt_out_type = fields.get("OptOutType", "").upper()
-        return Inbound(
-            fields["MessageSid"], fields["From"], fields.get("To", ""), fields["Body"], opt_out_type
-        )
+        return Inbound(fields["MessageSid"], fields["From"], fields.get("To", ""), fields["Body"], opt_out_type)
 
     def _verified(self, webhook: Webhook, *needed: str) -> dict[str, str]:
         return reads.require(verified_twilio_fields(self._token, webhook), *needed)

@@ -67,9 +67,7 @@ SENDER = re.compile(r"\+?[1-9][0-9]{2,14}|(?=.*[A-Za-z])[!-~]{1,11}")
 NAMES_THE_SENDER = re.compile(r"\bsender\b|\bfrom['\"`]? (param|field|address)|invalid from\b", re.IGNORECASE)
 
 
-class Vonage(
-    HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.FindsOrphans, reads.ReceivesWebhooks
-):
+class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.FindsOrphans, reads.ReceivesWebhooks):
     name = "vonage"
     label = "Vonage"
     required_settings = ("VONAGE_API_KEY", "VONAGE_API_SECRET")

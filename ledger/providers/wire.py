@@ -17,9 +17,7 @@ import httpx
 class Line(httpx.HTTPTransport):
     """An httpx transport with a single connection, used by one thread at a time."""
 
-    def __init__(
-        self, *, secure: bool, tls: ssl.SSLContext | None, proxy: httpcore.Proxy | None, http2: bool
-    ) -> None:
+    def __init__(self, *, secure: bool, tls: ssl.SSLContext | None, proxy: httpcore.Proxy | None, http2: bool) -> None:
         # A tunnel is opened in clear, or under the proxy's own TLS, before any of the request is written.
         layers = int(secure) + int(proxy is not None and proxy.url.scheme == b"https")
         self.call = Call(layers, http2)

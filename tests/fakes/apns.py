@@ -61,9 +61,7 @@ class FakeApns(FakeHttp2Server):
     def authorised(self, request):
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         try:
-            jwt.decode(
-                token, ec_key().public_key(), ["ES256"], issuer=self.team_id, options={"require": ["iat"]}
-            )
+            jwt.decode(token, ec_key().public_key(), ["ES256"], issuer=self.team_id, options={"require": ["iat"]})
         except jwt.InvalidTokenError:
             return False
         return (scheme, jwt.get_unverified_header(token).get("kid")) == ("bearer", self.key_id)
@@ -71,9 +69,7 @@ class FakeApns(FakeHttp2Server):
     async def read_call(self, request):
         fields = json.loads(request.body)
         token = unquote(request.path.removeprefix("/3/device/"))
-        return Call(
-            token, fields["aps"]["alert"]["body"], "", request.headers.get("apns-collapse-id", ""), fields
-        )
+        return Call(token, fields["aps"]["alert"]["body"], "", request.headers.get("apns-collapse-id", ""), fields)
 
     def next_behaviour(self, call):
         fault = self._fault(call.headers)

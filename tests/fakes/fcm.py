@@ -71,9 +71,7 @@ class FakeFcm(FakeServer):
             error = {"error": "invalid_grant", "error_description": "Invalid JWT Signature."}
             return web.json_response(error, status=400)
         self.access_tokens.append(token := f"ya29.{secrets.token_urlsafe(24)}")
-        return web.json_response(
-            {"access_token": token, "expires_in": self.token_life, "token_type": "Bearer"}
-        )
+        return web.json_response({"access_token": token, "expires_in": self.token_life, "token_type": "Bearer"})
 
     def _is_signed_by_the_account(self, form):
         try:
@@ -116,7 +114,5 @@ class FakeFcm(FakeServer):
         status, name = FCM_ERRORS.get(code) or (GOOGLE_ERRORS[code], code)
         error = {"code": status, "status": name, "message": message or name.replace("_", " ").capitalize()}
         if code in FCM_ERRORS:
-            error["details"] = [
-                {"@type": "type.googleapis.com/google.firebase.fcm.v1.FcmError", "errorCode": code}
-            ]
+            error["details"] = [{"@type": "type.googleapis.com/google.firebase.fcm.v1.FcmError", "errorCode": code}]
         return web.json_response({"error": error}, status=status)

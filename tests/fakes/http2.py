@@ -116,9 +116,7 @@ class FakeHttp2Server(FakeServer):
         await super()._start()
 
     async def _listen(self):
-        self._listener = await self._loop.create_server(
-            lambda: Connection(self), sock=self._bind(), backlog=2048
-        )
+        self._listener = await self._loop.create_server(lambda: Connection(self), sock=self._bind(), backlog=2048)
 
     async def _close_connections(self):
         for connection in list(self.connections):

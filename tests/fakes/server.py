@@ -103,9 +103,7 @@ class FakeServer(Scripted):
         call.time = self.clock()
         if not self.authorised(request):
             self.calls.append(call)
-            return self.refusal(
-                self.bad_credentials_code, f"Bad credentials: {call.headers.get('authorization')}"
-            )
+            return self.refusal(self.bad_credentials_code, f"Bad credentials: {call.headers.get('authorization')}")
         behaviour = self._down or self.next_behaviour(call)
         response = self.decide(call, behaviour)
         self.calls.append(call)

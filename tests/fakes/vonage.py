@@ -144,9 +144,7 @@ class FakeVonage(CallingFake):
         if "id" in query:
             rows = [(sent, part) for sent, part in rows if part == query["id"]]
         else:
-            start, end = (
-                datetime.fromisoformat(query[name]).timestamp() for name in ("date_start", "date_end")
-            )
+            start, end = (datetime.fromisoformat(query[name]).timestamp() for name in ("date_start", "date_end"))
             if not 0 < end - start <= 86400:
                 return web.json_response({"title": "Unprocessable entity"}, status=422)
             rows = [(sent, part) for sent, part in rows if start <= sent.time < end]

@@ -105,6 +105,4 @@ class CallingFake(FakeServer):
         """One page of `rows`, and the relative link to the next or None."""
         offset = int(request.query.get(parameter, 0))
         end = offset + min(size, self.page_size)
-        return rows[offset:end], str(request.rel_url.update_query({parameter: end})) if end < len(
-            rows
-        ) else None
+        return rows[offset:end], str(request.rel_url.update_query({parameter: end})) if end < len(rows) else None

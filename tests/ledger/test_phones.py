@@ -45,9 +45,7 @@ def test_spellings_of_one_number_give_one_form(typed, region, e164):
 
 def test_every_country_s_mobile_is_read_in_each_style():
     for region, number in EXAMPLES:
-        readings = {
-            phones.normalise(written(number, s), region) for s in ("E164", "INTERNATIONAL", "NATIONAL")
-        }
+        readings = {phones.normalise(written(number, s), region) for s in ("E164", "INTERNATIONAL", "NATIONAL")}
         assert readings == {written(number, "E164")}
 
 

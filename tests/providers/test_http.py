@@ -138,9 +138,7 @@ show()
 
 
 def test_a_forked_child_leaves_its_parents_connection_alone(server):
-    output = subprocess.check_output(
-        [sys.executable, "-c", FORKING, server.url], cwd=Path(__file__).parents[2]
-    )
+    output = subprocess.check_output([sys.executable, "-c", FORKING, server.url], cwd=Path(__file__).parents[2])
     parent, child, parent_again = output.split()
     assert parent == parent_again != child
 

@@ -156,9 +156,7 @@ def test_a_period_lists_exactly_its_outgoing_texts(fake, twilio):
     assert {row.receipt.message_id for row in twilio.list_messages(start, end)} == set(ids[1:3])
 
 
-@pytest.mark.parametrize(
-    "page", [{}, {"messages": [{"sid": "SM1"}]}, {"messages": [], "next_page_uri": ["x"]}]
-)
+@pytest.mark.parametrize("page", [{}, {"messages": [{"sid": "SM1"}]}, {"messages": [], "next_page_uri": ["x"]}])
 def test_an_unreadable_list_is_never_an_empty_one(fake, twilio, page):
     now = datetime.now(UTC)
     with fake.outage(respond(200, page)), pytest.raises(ProviderError):
@@ -199,9 +197,7 @@ def test_an_altered_receipt_is_refused(fake, twilio, sent, forge):
         twilio.read_status(forge(fake.status_callback(sent).webhook()))
 
 
-@pytest.mark.parametrize(
-    ("signed", "configured_as"), [(":443", ""), ("", ":443"), (":8443", ":8443"), ("", ":8443")]
-)
+@pytest.mark.parametrize(("signed", "configured_as"), [(":443", ""), ("", ":443"), (":8443", ":8443"), ("", ":8443")])
 def test_the_port_may_or_may_not_be_signed(fake, twilio, signed, configured_as):
     hook = fake.reply_callback(PUBLIC_URL + signed, NUMBER, "Hi").webhook()
     hook = replace(hook, url=f"{PUBLIC_URL}{configured_as}/webhooks/twilio/inbound")
@@ -210,9 +206,7 @@ def test_the_port_may_or_may_not_be_signed(fake, twilio, signed, configured_as):
 
 def test_a_json_body_is_signed_through_its_hash_in_the_url():
     query = f"bodySHA256={hashlib.sha256(b'{}').hexdigest()}"
-    headers = {
-        "X-Twilio-Signature": RequestValidator("token").compute_signature(f"{PUBLIC_URL}/?{query}", {})
-    }
+    headers = {"X-Twilio-Signature": RequestValidator("token").compute_signature(f"{PUBLIC_URL}/?{query}", {})}
     assert verified_twilio_fields("token", Webhook(f"{PUBLIC_URL}/", query, b"{}", headers)) == {}
     with pytest.raises(WebhookRefused):
         verified_twilio_fields("token", Webhook(f"{PUBLIC_URL}/", query, b"[]", headers))

@@ -221,9 +221,7 @@ def test_the_default_signature_is_an_md5_with_the_secret_appended(fake):
         lambda hook: replace(hook, body=hook.body.partition(b"&sig=")[0]),
         lambda hook: replace(hook, body=hook.body.partition(b"&sig=")[0], query="token="),
         lambda hook: replace(hook, body=b"messageId=1&msisdn=1&text=STOP", query=hook.body.decode()),
-        lambda hook: replace(
-            hook, body=b'{"sig": "\\ud800", "a": []}', headers={"Content-Type": "text/json"}
-        ),
+        lambda hook: replace(hook, body=b'{"sig": "\\ud800", "a": []}', headers={"Content-Type": "text/json"}),
     ],
 )
 def test_an_altered_reply_is_refused(fake, vonage, forge):
@@ -246,9 +244,7 @@ def test_a_receipt_is_not_mistaken_for_a_reply(fake, vonage):
 
 
 def test_a_piece_of_a_long_reply_is_marked(fake, vonage):
-    assert vonage.read_inbound(
-        fake.reply_callback(PUBLIC_URL, NUMBER, "end.", concat="true").webhook()
-    ).fragment
+    assert vonage.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, "end.", concat="true").webhook()).fragment
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,44 @@
+"""JSON in and out, whatever the caller's Content-Type and Accept headers say."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import orjson
+from django.http import HttpResponse
+from rest_framework import exceptions, negotiation
+from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
+
+LARGEST_BODY = 64 * 1024
+
+
+class TooLarge(exceptions.APIException):
+    status_code = 413
+    default_code = "too_large"
+
+
+def respond(body: Any, status: int = 200) -> HttpResponse:
+    return HttpResponse(orjson.dumps(body, option=orjson.OPT_UTC_Z), "application/json", status)
+
+
+def read_body(request: Request, largest: int = LARGEST_BODY) -> Any:
+    meta = request._request.META
+    declared = meta.get("CONTENT_LENGTH") or ""
+    # Django reads nothing of a chunked body, which declares no length.
+    stream = request._request if declared else meta["wsgi.input"]
+    too_long = declared.isdecimal() and int(declared) > largest
+    if too_long or len(body := stream.read(largest + 1)) > largest:
+        raise TooLarge(f"The body is larger than {largest // 1024:,} KB.")
+    try:
+        # Unlike orjson it lets half a surrogate pair through, so that the error can name the field.
+        return json.loads(body)
+    except (ValueError, RecursionError) as error:
+        raise exceptions.ParseError(f"The body is not valid JSON: {error}.", "invalid_json") from None
+
+
+class AlwaysJSON(negotiation.BaseContentNegotiation):
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        return next(iter(renderers)), "application/json"

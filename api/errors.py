@@ -1,0 +1,75 @@
+"""Every error of the API, in one shape."""
+
+import logging
+from typing import Any, NamedTuple
+
+from django.http import Http404, HttpResponse
+from rest_framework import exceptions
+
+from api import bodies
+from ledger.content import storable
+from ledger.errors import Invalid, KeyRevoked, NoProvider, Overloaded, Unrecorded
+from ledger.group_commit import DATABASE_TROUBLE
+
+logger = logging.getLogger(__name__)
+
+SAFE_TO_REPEAT = "Repeat the same call shortly; that cannot send a second message."
+
+
+class Problem(NamedTuple):
+    status: int
+    code: str
+    detail: str
+    field: str | None = None
+
+    def body(self) -> dict[str, Any]:
+        # A caller's own field names and values are quoted, and may hold anything.
+        field = self.field and storable(self.field, 200)
+        return {"status": "error", "code": self.code, "detail": storable(self.detail, 4000), "field": field}
+
+
+def describe(error: Exception) -> Problem:
+    match error:
+        case Invalid():
+            return Problem(400, "invalid_request", str(error), error.field)
+        case exceptions.ValidationError():
+            field, detail = _first_fault(error.detail)
+            return Problem(400, "invalid_request", detail, field)
+        case KeyRevoked():
+            return Problem(401, "unauthorized", str(error))
+        case exceptions.APIException():
+            return Problem(error.status_code, str(error.get_codes()), str(error.detail))
+        case Http404():
+            return Problem(404, "not_found", "There is no such thing.")
+        case NoProvider():
+            return Problem(503, "no_provider", str(error))
+        case Overloaded():
+            return Problem(503, "overloaded", str(error))
+    logger.error("request_failed", exc_info=error)
+    if isinstance(error, Unrecorded):
+        return Problem(503, "database_unavailable", str(error))
+    if isinstance(error, DATABASE_TROUBLE):
+        return Problem(503, "database_unavailable", f"smsguard cannot reach its database. {SAFE_TO_REPEAT}")
+    return Problem(500, "internal_error", f"smsguard failed; its log has the details. {SAFE_TO_REPEAT}")
+
+
+def handle(error: Exception, context: dict[str, Any]) -> HttpResponse:
+    return respond(*describe(error))
+
+
+def respond(status: int, code: str, detail: str, field: str | None = None) -> HttpResponse:
+    response = bodies.respond(Problem(status, code, detail, field).body(), status)
+    if status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    elif status == 503:
+        response["Retry-After"] = "1"
+    return response
+
+
+def _first_fault(detail: Any) -> tuple[str | None, str]:
+    field = None
+    if isinstance(detail, dict):
+        field, detail = next(iter(detail.items()))
+    while isinstance(detail, dict | list):
+        detail = next(iter(detail.values() if isinstance(detail, dict) else detail))
+    return field, f"{field}: {detail}" if field else str(detail)

@@ -1,0 +1,163 @@
+"""The form of each request."""
+
+import difflib
+import zoneinfo
+from functools import cache, cached_property
+from typing import Any, ClassVar, Self
+
+from rest_framework import serializers
+
+from api.fields import IdField, PhoneField, SecondsField, TextField, VariablesField
+from ledger import content, ids
+from ledger.drafts import Request
+from ledger.errors import Invalid
+from ledger.models.devices import Platform
+from ledger.states import Channel, State
+
+LONGEST_EXPIRY = 30 * 24 * 3600
+LARGEST_PAGE = 200
+
+
+class Form(serializers.Serializer[Any]):
+    """Refuses a field that it does not know, since a misspelt `step_id` would change the dedupe key."""
+
+    @classmethod
+    def read(cls, data: Any) -> dict[str, Any]:
+        checked: dict[str, Any] = cls._shared().run_validation(data)
+        return checked
+
+    @classmethod
+    @cache
+    def _shared(cls) -> Self:
+        # Validation keeps no state, and building a serializer costs more than running it.
+        form = cls()
+        form._checks  # noqa: B018
+        return form
+
+    @cached_property
+    def _checks(self) -> dict[str, Any]:
+        return dict(self.fields)
+
+    def run_validation(self, data: Any = None) -> Any:
+        if not isinstance(data, dict):
+            raise Invalid("body", "The request must be a JSON object.")
+        for name in data.keys() - self._checks.keys():
+            guess = difflib.get_close_matches(name[:100], self._checks, n=1)
+            advice = f"did you mean {guess[0]}?" if guess else f"the fields are {', '.join(self._checks)}."
+            raise Invalid(name, f"{name[:100]!r} is not a field; {advice}")
+        # Strict function calling sends null for whatever the model leaves out.
+        given = ((name, field) for name, field in self._checks.items() if field.required or data.get(name) is not None)
+        return self.validate({name: self._check(name, field, data.get(name)) for name, field in given})
+
+    def _check(self, name: str, field: Any, value: Any) -> Any:
+        if value is None:
+            raise Invalid(name, f"{name} is required.")
+        try:
+            return field.run_validation(value)
+        except serializers.ValidationError as error:
+            raise Invalid(name, f"{name}: {error.detail[0]}") from None  # type: ignore[index]
+
+
+class SendSerializer(Form):
+    channel: ClassVar[Channel]
+    recipient_field: ClassVar[str]
+
+    run_id = IdField(help_text="The host's id for this piece of work, such as a ticket. Never from the model.")
+    step_id = IdField(required=False, help_text="From the host, where one run should send twice for one purpose.")
+    purpose = IdField(help_text="Why it is sent, from the host's code or a closed list.")
+    text = TextField(required=False, help_text="Sent exactly as given. Give this or `template`.")
+    template = IdField(required=False, help_text="The name of a template that an operator has saved.")
+    variables = VariablesField(required=False, help_text="The template's variables, as strings or numbers.")
+    expires_in = SecondsField(
+        required=False,
+        min_value=0.001,
+        max_value=LONGEST_EXPIRY,
+        help_text="Seconds after which it is not sent.",
+    )
+    wait = serializers.BooleanField(
+        required=False, help_text="False answers `queued` without waiting for the provider."
+    )
+    dry_run = serializers.BooleanField(required=False, help_text="True says what would happen, and claims nothing.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not ids.fold_purpose(attrs["purpose"]):
+            raise Invalid("purpose", "purpose needs a word, such as escalation.")
+        if attrs.get("template"):
+            if attrs.get("text") or attrs.get("title"):
+                raise Invalid("template", "Give either a template or the words themselves, not both.")
+        elif "text" not in attrs:
+            raise Invalid("text", "text is required, unless a template is named.")
+        elif attrs.get("variables"):
+            raise Invalid("variables", "variables need a template; text is sent exactly as given.")
+        else:
+            content.check(self.channel, attrs.get("title", ""), attrs["text"])
+        return attrs
+
+    @classmethod
+    def read_request(cls, data: Any, *, key_id: int) -> tuple[Request, bool]:
+        """The request, and whether it is a dry run."""
+        fields = cls.read(data)
+        dry_run, recipient = fields.pop("dry_run", False), fields.pop(cls.recipient_field)
+        return Request(key_id=key_id, channel=cls.channel, recipient=recipient, **fields), dry_run
+
+
+class SmsSerializer(SendSerializer):
+    channel = Channel.SMS
+    recipient_field = "to"
+
+    to = PhoneField(help_text="A phone number with its country code, in any usual spelling.")
+    sender = IdField(required=False, help_text="A sender name or number that the provider's account has.")
+
+
+class PushSerializer(SendSerializer):
+    channel = Channel.PUSH
+    recipient_field = "user_id"
+
+    user_id = IdField(help_text="Every live device of this user gets the notification.")
+    title = TextField(required=False)
+    platform = serializers.ChoiceField(Platform.values, required=False, help_text="Only devices of this platform.")
+    device_id = IdField(required=False, help_text="Only this device.")
+
+
+class DeviceSerializer(Form):
+    user_id = IdField()
+    device_id = IdField()
+    platform = serializers.ChoiceField(Platform.values)
+    token = TextField(max_length=1024)
+    time_zone = TextField(required=False, max_length=64, help_text="An IANA name, for quiet hours.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        token = attrs["token"] = attrs["token"].strip()
+        if not token or not token.isascii() or not token.isprintable() or " " in token:
+            raise Invalid("token", "token must be the provider's token as it was issued: ASCII with no spaces.")
+        if attrs["platform"] == Platform.APNS:
+            # It is hexadecimal, and one device under two spellings would be notified twice.
+            attrs["token"] = token.lower()
+        if attrs.get("time_zone") and attrs["time_zone"] not in _time_zones():
+            raise Invalid("time_zone", "time_zone must be an IANA name, such as Europe/London.")
+        return attrs
+
+
+class DeviceQuerySerializer(Form):
+    user_id = IdField()
+
+
+class DeviceRemovalSerializer(Form):
+    device_id = IdField()
+    user_id = IdField(required=False, help_text="Needed only if several users have this device_id.")
+
+
+class MessageQuerySerializer(Form):
+    run_id = IdField(required=False)
+    to = TextField(required=False, max_length=200, help_text="A phone number in any spelling.")
+    user_id = IdField(required=False)
+    purpose = IdField(required=False, help_text="As it was first spelt, in any case.")
+    channel = serializers.ChoiceField(Channel.values, required=False)
+    state = serializers.ChoiceField(State.values, required=False)
+    limit = serializers.IntegerField(required=False, min_value=1, max_value=LARGEST_PAGE, help_text="50 by default.")
+    cursor = serializers.UUIDField(required=False, help_text="The `next_cursor` of the page before.")
+
+
+@cache
+def _time_zones() -> set[str]:
+    return zoneinfo.available_timezones()

@@ -1,0 +1,2 @@
+def raise_and_deliver() -> None:
+    pass

@@ -1,0 +1,2 @@
+def run_daily() -> None:
+    pass

@@ -1,0 +1,2 @@
+def redact_old() -> None:
+    pass

@@ -1,0 +1,187 @@
+"""The django-q2 task that sends whatever is due, with many calls in flight at once.
+
+It runs in slices, because django-q2's timeout would kill a task with all its sends. A slice keeps
+claiming until its successor has taken over, so there is no gap between them, and never two for long.
+"""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.sharedctypes import RawValue
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+from django.utils import timezone
+from django_q.tasks import async_task
+
+from ledger import breakers, calls, progress, store
+from ledger.book import Book, open_book
+from ledger.dispatch import Call, dispatch
+from ledger.errors import Overloaded
+from ledger.facts import Facts
+from ledger.group_commit import DATABASE_TROUBLE, commit
+from ledger.providers import registry
+from ledger.states import Channel, Halt
+from ledger.worker import jobs, sweeps
+
+logger = logging.getLogger(__name__)
+
+MOST_IN_FLIGHT = 768
+# Kept free, so that an urgent message never waits for the backlog's calls to end.
+URGENT_SLOTS = 32
+MOST_PER_CLAIM = 100
+BUSY_TICK = 0.02
+IDLE_TICK = 0.2
+CHORES_EVERY = 1
+SLICE = 60
+LONGEST_SLICE = 240
+
+# Shared by the cluster's processes, which fork after this module is imported. No lock, so none can die holding one.
+holder = RawValue("q", 0)
+last_tick = RawValue("d", 0.0)
+stopping = RawValue("b", False)
+
+
+def drain() -> None:
+    holder.value = os.getpid()
+    started = time.monotonic()
+    hand_over_at = started + SLICE
+    with Sender() as sender:
+        while holder.value == os.getpid() and not stopping.value:
+            last_tick.value = time.monotonic()
+            if last_tick.value > started + LONGEST_SLICE:
+                holder.value = 0
+            try:
+                if last_tick.value > hand_over_at:
+                    async_task(drain)
+                    hand_over_at = math.inf
+                time.sleep(sender.tick())
+            except Exception:
+                # Mostly a database that is away. Ending the task would not bring it back any sooner.
+                logger.exception("drain_failed")
+                connection.close()
+                time.sleep(0.5)
+
+
+class Sender:
+    """Leaving its block waits for the calls in flight."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(MOST_IN_FLIGHT, thread_name_prefix="send")
+        self._in_flight: set[Future[Any]] = set()
+        self._chores_at = 0.0
+        self._turn = 0
+
+    def __enter__(self) -> "Sender":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._pool.shutdown()
+
+    def tick(self) -> float:
+        """Start what can be started, and say how long to rest."""
+        if time.monotonic() > self._chores_at:
+            self._chores_at = time.monotonic() + CHORES_EVERY
+            self._do_chores()
+        lanes = store.connect().lanes_with_work(timezone.now())
+        if not lanes:
+            return IDLE_TICK
+        # Urgent lanes first, and the agents in turn, so that one backlog cannot starve the others.
+        self._turn = (self._turn + 1) % len(lanes)
+        lanes = sorted(lanes[self._turn :] + lanes[: self._turn], key=lambda lane: not lane.urgent)
+        state = breakers.Breakers(timezone.now())
+        allowances = [_allowance(lane, state) for lane in lanes]
+        started = [self._serve(lane, allowance) for lane, allowance in zip(lanes, allowances, strict=True)]
+        if MOST_PER_CLAIM in started:
+            return 0
+        return BUSY_TICK if any(allowances) or self._in_flight else IDLE_TICK / 2
+
+    def _serve(self, lane: store.Lane, allowance: float) -> int:
+        free = MOST_IN_FLIGHT - len(self._in_flight) - (0 if lane.urgent else URGENT_SLOTS)
+        limit = int(min(free, allowance, MOST_PER_CLAIM))
+        started = 0
+        for call in claim(lane, limit) if limit > 0 else ():
+            self._start(calls.complete, call)
+            started += 1
+        return started
+
+    def _do_chores(self) -> None:
+        for chore in (sweeps.lapse_leases, sweeps.expire, self._start_probes, jobs.beat, jobs.enqueue_due):
+            try:
+                chore()
+            except DATABASE_TROUBLE:
+                raise
+            except Exception:
+                logger.exception("chore_failed", extra={"ids": {"chore": chore.__name__}})
+
+    def _start_probes(self) -> None:
+        for provider in breakers.claim_reads():
+            self._start(_probe, provider)
+
+    def _start(self, work: Callable[[Any], Any], argument: Any) -> None:
+        future = self._pool.submit(work, argument)
+        self._in_flight.add(future)
+        future.add_done_callback(self._finished)
+
+    def _finished(self, future: Future[Any]) -> None:
+        self._in_flight.discard(future)
+        if error := future.exception():
+            logger.error("outcome_not_saved", exc_info=error)
+
+
+def _probe(provider: str) -> None:
+    try:
+        breakers.probe(provider)
+    finally:
+        connection.close()
+
+
+def _allowance(lane: store.Lane, state: breakers.Breakers) -> float:
+    providers = registry.for_sms() if lane.channel == Channel.SMS else registry.for_push()
+    if lane.sandbox:
+        return math.inf
+    allowed = 0.0
+    for provider in providers:
+        allowed += state.allowance(provider.name)
+        if lane.channel == Channel.SMS and not state.opened_at(provider.name):
+            break
+    return allowed
+
+
+def claim(lane: store.Lane, limit: int) -> Iterator[Call]:
+    """Commit the attempts of the lane's oldest due messages, and hand over their calls."""
+    try:
+        yield from commit(lane.agent_id, _claim, [(lane, limit)])[0]
+    except (*DATABASE_TROUBLE, Overloaded):
+        raise
+    except Exception:
+        for message_id in store.connect().due(lane, timezone.now(), limit):
+            yield from _claim_alone(lane.agent_id, message_id)
+
+
+def _claim(book: Book, wanted: list[tuple[store.Lane, int]]) -> list[list[Call]]:
+    return [_dispatch_all(book, book.store.due(lane, book.now, limit)) for lane, limit in wanted]
+
+
+def _dispatch_all(book: Book, message_ids: list[UUID]) -> list[Call]:
+    messages = book.messages(message_ids)
+    facts = Facts(book, messages)
+    return [call for message in messages for call in dispatch(book, message, facts)]
+
+
+def _claim_alone(agent_id: int, message_id: UUID) -> list[Call]:
+    """Finds the message that spoiled a claim, and takes it out of the others' way."""
+    try:
+        with open_book(agent_id) as book:
+            return _dispatch_all(book, [message_id])
+    except DATABASE_TROUBLE:
+        raise
+    except Exception:
+        logger.exception("dead_letter", extra={"ids": {"message": message_id}})
+    with open_book(agent_id) as book:
+        progress.halt_and_note(book, book.messages([message_id])[0], Halt.INTERNAL_ERROR)
+    return []

@@ -1,0 +1,28 @@
+"""Keeps a child process from outliving a parent that was killed outright."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def when_orphaned(parent: int, act: Callable[[], None]) -> None:
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        act()
+
+    threading.Thread(target=watch, name="orphan-watch", daemon=True).start()
+
+
+def load_web_process(server: int) -> Any:
+    """Runs first in each of granian's new processes, where Django is not set up yet."""
+    from smsguard.wsgi import application
+
+    when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    # The collector need never look at what is loaded by now.
+    gc.freeze()
+    return application

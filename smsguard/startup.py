@@ -1,0 +1,61 @@
+"""Brings the database up to date before anything uses it, however many processes start at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from ledger import ids
+from ledger.models import Installation
+from ledger.providers import registry
+
+_ADVISORY_LOCK = ids.short_digest("smsguard start-up")
+
+
+@contextmanager
+def exclusively() -> Iterator[None]:
+    if connection.vendor == "sqlite":
+        with FileLock(f"{connection.settings_dict['NAME']}.lock"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [_ADVISORY_LOCK])
+
+
+def migrate() -> None:
+    with exclusively():
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def prepare() -> None:
+    """For a server or a worker, which must also agree with the others on this database."""
+    registry.configured()
+    migrate()
+    digest = secret_digest()
+    installation, _ = Installation.objects.get_or_create(id=Installation.ID, defaults={"secret_digest": digest})
+    if not installation.secret_digest:
+        adopt_secret_key()
+    elif installation.secret_digest != digest:
+        raise ImproperlyConfigured(
+            "this database was set up with another secret key. Set SMSGUARD_SECRET_KEY to the one that the "
+            "other machines use, or run `smsguard rekey` to replace it for all of them."
+        )
+
+
+def adopt_secret_key() -> None:
+    Installation.objects.update_or_create(id=Installation.ID, defaults={"secret_digest": secret_digest()})
+
+
+def secret_digest() -> str:
+    return ids.digest("secret key", settings.SECRET_KEY).hex()

@@ -1,0 +1,13 @@
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+urlpatterns = [
+    path("v1/", include("api.urls")),
+    path("", include("api.mcp.urls")),
+    path("webhooks/", include("api.webhooks.urls")),
+    path("", include("api.monitoring")),
+    path("", include("api.docs")),
+    path("admin/", admin.site.urls),
+    path("", RedirectView.as_view(url="/admin/")),
+]
