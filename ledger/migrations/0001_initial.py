@@ -14,10 +14,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Agent",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=100, unique=True)),
                 (
                     "sandbox",
@@ -37,10 +34,7 @@ class Migration(migrations.Migration):
                         null=True,
                     ),
                 ),
-                (
-                    "daily_limit",
-                    models.PositiveIntegerField(blank=True, help_text="Segments per UTC day.", null=True),
-                ),
+                ("daily_limit", models.PositiveIntegerField(blank=True, help_text="Segments per UTC day.", null=True)),
                 (
                     "recipient_limit",
                     models.PositiveIntegerField(
@@ -53,10 +47,7 @@ class Migration(migrations.Migration):
                         default=True, help_text="Hold the same text to the same person within 10 minutes."
                     ),
                 ),
-                (
-                    "require_approval",
-                    models.BooleanField(default=False, help_text="Hold every message for a person."),
-                ),
+                ("require_approval", models.BooleanField(default=False, help_text="Hold every message for a person.")),
                 (
                     "allowed_countries",
                     models.JSONField(blank=True, default=list, help_text="Regions such as US, CA or GB."),
@@ -75,30 +66,21 @@ class Migration(migrations.Migration):
                     "urgent_purposes",
                     models.JSONField(blank=True, default=list, help_text="These pass the backlog and quiet hours."),
                 ),
-                (
-                    "quiet_start",
-                    models.TimeField(blank=True, help_text="In the recipient's time zone.", null=True),
-                ),
+                ("quiet_start", models.TimeField(blank=True, help_text="In the recipient's time zone.", null=True)),
                 ("quiet_end", models.TimeField(blank=True, null=True)),
             ],
         ),
         migrations.CreateModel(
             name="Alert",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
             name="ApiKey",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("prefix", models.CharField(max_length=20)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
@@ -191,20 +173,14 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="DailyTotal",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
             name="Device",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("user_id", models.CharField(max_length=200)),
                 ("device_id", models.CharField(max_length=200)),
                 ("platform", models.CharField(choices=[("apns", "APNs"), ("fcm", "FCM")], max_length=8)),
@@ -226,10 +202,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Event",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
                     "kind",
                     models.CharField(
@@ -278,10 +251,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Installation",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("secret_digest", models.CharField(blank=True, max_length=64)),
                 ("paused_at", models.DateTimeField(null=True)),
             ],
@@ -357,10 +327,7 @@ class Migration(migrations.Migration):
                             ("resent", "A person replaced it with a new message."),
                             ("broken_template", "Its template does not give a text that can be sent."),
                             ("no_provider", "No provider that can send it is configured."),
-                            (
-                                "internal_error",
-                                "smsguard failed while preparing it; the log has the details.",
-                            ),
+                            ("internal_error", "smsguard failed while preparing it; the log has the details."),
                         ],
                         max_length=32,
                     ),
@@ -390,10 +357,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="OptOut",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("digest", models.CharField(max_length=64)),
                 ("number", models.CharField(blank=True, max_length=20)),
                 ("sandbox", models.BooleanField(default=False)),
@@ -439,20 +403,28 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Reconciliation",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("provider", models.CharField(max_length=20)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("clean", "No gap"),
+                            ("explained", "Gap explained"),
+                            ("gap", "Gap"),
+                            ("failed", "Could not compare"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                ("summary", models.TextField()),
             ],
         ),
         migrations.CreateModel(
             name="Reply",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("provider", models.CharField(max_length=20)),
                 ("provider_message_id", models.CharField(max_length=255)),
                 ("number", models.CharField(db_index=True, max_length=20)),
@@ -481,10 +453,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Template",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.SlugField(max_length=200, unique=True)),
                 ("text", models.TextField(help_text="Write a variable as {name}, and a brace as {{ or }}.")),
                 ("title", models.TextField(blank=True, help_text="Used by push only.")),
@@ -497,20 +466,14 @@ class Migration(migrations.Migration):
                         max_length=8,
                     ),
                 ),
-                (
-                    "device_id",
-                    models.CharField(blank=True, help_text="Push only to this device.", max_length=200),
-                ),
+                ("device_id", models.CharField(blank=True, help_text="Push only to this device.", max_length=200)),
                 ("updated_at", models.DateTimeField(auto_now=True)),
             ],
         ),
         migrations.CreateModel(
             name="WebhookRefusal",
             fields=[
-                (
-                    "id",
-                    models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID"),
-                ),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
@@ -565,20 +528,14 @@ class Migration(migrations.Migration):
             model_name="device",
             name="agent",
             field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="devices",
-                to="ledger.agent",
+                db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name="devices", to="ledger.agent"
             ),
         ),
         migrations.AddField(
             model_name="event",
             name="agent",
             field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="events",
-                to="ledger.agent",
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="events", to="ledger.agent"
             ),
         ),
         migrations.AddConstraint(
@@ -589,10 +546,7 @@ class Migration(migrations.Migration):
             model_name="message",
             name="agent",
             field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="messages",
-                to="ledger.agent",
+                db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name="messages", to="ledger.agent"
             ),
         ),
         migrations.AddField(
@@ -621,10 +575,7 @@ class Migration(migrations.Migration):
             model_name="event",
             name="message",
             field=models.ForeignKey(
-                null=True,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="events",
-                to="ledger.message",
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="events", to="ledger.message"
             ),
         ),
         migrations.AddField(
@@ -648,6 +599,10 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT, related_name="parts", to="ledger.attempt"
             ),
         ),
+        migrations.AddIndex(
+            model_name="reconciliation",
+            index=models.Index(fields=["provider", "created_at"], name="reconciliation_newest"),
+        ),
         migrations.AddConstraint(
             model_name="reply",
             constraint=models.UniqueConstraint(fields=("provider_message_id", "provider"), name="reply_once"),
@@ -656,10 +611,7 @@ class Migration(migrations.Migration):
             model_name="run",
             name="agent",
             field=models.ForeignKey(
-                db_index=False,
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="runs",
-                to="ledger.agent",
+                db_index=False, on_delete=django.db.models.deletion.PROTECT, related_name="runs", to="ledger.agent"
             ),
         ),
         migrations.AddField(
@@ -697,9 +649,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=models.Index(
-                condition=models.Q(("lease_until__isnull", False)),
-                fields=["lease_until"],
-                name="attempt_lease",
+                condition=models.Q(("lease_until__isnull", False)), fields=["lease_until"], name="attempt_lease"
             ),
         ),
         migrations.AddIndex(
@@ -723,9 +673,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=models.Index(
-                condition=models.Q(("poll_at__isnull", False)),
-                fields=["provider", "poll_at"],
-                name="attempt_poll",
+                condition=models.Q(("poll_at__isnull", False)), fields=["provider", "poll_at"], name="attempt_poll"
             ),
         ),
         migrations.AddConstraint(
@@ -758,9 +706,7 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(
-                condition=models.Q(("opened_for__isnull", False)),
-                fields=["opened_for", "closes_at"],
-                name="run_opened",
+                condition=models.Q(("opened_for__isnull", False)), fields=["opened_for", "closes_at"], name="run_opened"
             ),
         ),
         migrations.AddConstraint(
@@ -796,17 +742,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="message",
             index=models.Index(
-                condition=models.Q(("state__in", ["held", "queued"])),
-                fields=["expires_at"],
-                name="message_expiry",
+                condition=models.Q(("state__in", ["held", "queued"])), fields=["expires_at"], name="message_expiry"
             ),
         ),
         migrations.AddIndex(
             model_name="message",
             index=models.Index(
                 condition=models.Q(
-                    ("reviewed_at", None),
-                    ("state__in", ["dead", "expired", "rejected", "undelivered", "unknown"]),
+                    ("reviewed_at", None), ("state__in", ["dead", "expired", "rejected", "undelivered", "unknown"])
                 ),
                 fields=["state", "changed_at"],
                 name="message_to_review",
