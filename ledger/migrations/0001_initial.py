@@ -474,7 +474,11 @@ class Migration(migrations.Migration):
             name="WebhookRefusal",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("provider", models.CharField(max_length=20)),
+                ("route", models.CharField(max_length=20)),
+                ("reason", models.CharField(max_length=300)),
+                ("count", models.PositiveBigIntegerField(default=0)),
+                ("last_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
@@ -627,6 +631,10 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 null=True, on_delete=django.db.models.deletion.PROTECT, related_name="events", to="ledger.run"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="webhookrefusal",
+            constraint=models.UniqueConstraint(fields=("provider", "route", "reason"), name="refusal_per_kind"),
         ),
         migrations.AddIndex(
             model_name="device",
