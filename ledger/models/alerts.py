@@ -1,9 +1,59 @@
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 
 class Alert(models.Model):
-    created_at = models.DateTimeField(default=timezone.now)
+    """One trouble, however many messages it touches. It never holds a text or a number."""
+
+    kind = models.CharField(max_length=50)
+    key = models.CharField(max_length=255)
+    # Announced once for its key, instead of being watched until its cause is gone.
+    one_off = models.BooleanField(default=False)
+    title = models.TextField()
+    detail = models.TextField(blank=True)
+    # The console's page for it.
+    path = models.TextField(blank=True)
+    raised_at = models.DateTimeField(default=timezone.now)
+    resolved_at = models.DateTimeField(null=True)
+
+    # When the newest thing behind it happened, and how far people have been told.
+    latest_at = models.DateTimeField(null=True)
+    has_news = models.BooleanField(default=True)
+    told_at = models.DateTimeField(null=True)
+    times_told = models.PositiveIntegerField(default=0)
+    # Whether people last heard that it is open, and should hear when it ends.
+    owes_all_clear = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["kind", "key"], condition=Q(resolved_at=None) | Q(one_off=True), name="alert_once"
+            )
+        ]
+        indexes = [models.Index(fields=["resolved_at"], name="alert_resolved")]
 
     def __str__(self) -> str:
-        return str(self.created_at)
+        return self.title
+
+
+class Notice(models.Model):
+    """An alert's delivery over one channel. A retry says how things stand by then."""
+
+    class Channel(models.TextChoices):
+        WEBHOOK = "webhook"
+        EMAIL = "email", "E-mail"
+
+    alert = models.ForeignKey(Alert, models.CASCADE, related_name="notices", db_index=False)
+    channel = models.CharField(max_length=10, choices=Channel)
+    # Empty when there is nothing more to deliver.
+    due_at = models.DateTimeField(null=True, db_index=True)
+    failures = models.PositiveIntegerField(default=0)
+    error = models.CharField(max_length=200, blank=True)
+    sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["alert", "channel"], name="notice_per_channel")]
+
+    def __str__(self) -> str:
+        return self.get_channel_display()

@@ -1,0 +1,17 @@
+"""Alerts about something that happened once. The alerts job delivers them."""
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from ledger.models import Alert
+
+
+def announce(kind: str, key: str, title: str, detail: str, path: str) -> None:
+    """Raise an alert, unless this kind and key ever had one. Give no text and no whole number."""
+    alert = Alert(kind=kind, key=key, one_off=True, title=title, detail=detail, path=path)
+    Alert.objects.bulk_create([alert], ignore_conflicts=True)
+
+
+def dismiss(alerts: QuerySet[Alert]) -> int:
+    """Close one-off alerts. Any other closes by itself, once its cause is gone."""
+    return alerts.filter(one_off=True, resolved_at=None).update(resolved_at=timezone.now(), has_news=False)

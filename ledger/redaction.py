@@ -1,0 +1,41 @@
+"""Takes the words out of messages, for retention and for erasure alike."""
+
+from ledger import progress
+from ledger.book import Book
+from ledger.models import Event, Message
+from ledger.states import WAITING, Halt, State
+
+
+def is_unfinished(book: Book, message: Message) -> bool:
+    in_flight = any(attempt.lease_until for attempt in book.attempts(message))
+    return in_flight or message.due_at is not None or message.state in WAITING | {State.SENDING, State.UNKNOWN}
+
+
+def stop(book: Book, message: Message, reason: Halt) -> bool:
+    """Returns whether a further call was still possible."""
+    if not is_unfinished(book, message) or (message.halt and message.state != State.DEAD):
+        return False
+    progress.halt_and_note(book, message, reason)
+    return True
+
+
+def redact(book: Book, messages: list[Message], reason: Halt) -> None:
+    """The dedupe key, the state, the provider's ids and the cost all stay."""
+    for message in messages:
+        stop(book, message, reason)
+        _empty(book, message)
+    Event.objects.filter(message__in=[message.id for message in messages], note__gt="").update(note="")
+
+
+def _empty(book: Book, message: Message) -> None:
+    message.title = message.text = ""
+    # A digest of a short text gives the text away to anyone who can guess it.
+    message.variables = message.fingerprint = message.other_wordings = None
+    message.wording = 0
+    message.detail = str(Halt(message.code).label) if message.code in Halt.values else ""
+    message.redacted_at = message.redacted_at or book.now
+    book.save(message)
+    for attempt in book.attempts(message):
+        if attempt.error_detail:
+            attempt.error_detail = ""
+            book.save(attempt)
