@@ -74,7 +74,19 @@ class Migration(migrations.Migration):
             name="Alert",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("kind", models.CharField(max_length=50)),
+                ("key", models.CharField(max_length=255)),
+                ("one_off", models.BooleanField(default=False)),
+                ("title", models.TextField()),
+                ("detail", models.TextField(blank=True)),
+                ("path", models.TextField(blank=True)),
+                ("raised_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("resolved_at", models.DateTimeField(null=True)),
+                ("latest_at", models.DateTimeField(null=True)),
+                ("has_news", models.BooleanField(default=True)),
+                ("told_at", models.DateTimeField(null=True)),
+                ("times_told", models.PositiveIntegerField(default=0)),
+                ("owes_all_clear", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
@@ -355,6 +367,17 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Notice",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("channel", models.CharField(choices=[("webhook", "Webhook"), ("email", "E-mail")], max_length=10)),
+                ("due_at", models.DateTimeField(db_index=True, null=True)),
+                ("failures", models.PositiveIntegerField(default=0)),
+                ("error", models.CharField(blank=True, max_length=200)),
+                ("sent_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="OptOut",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -521,6 +544,18 @@ class Migration(migrations.Migration):
                 violation_error_message="Quiet hours need both a start and an end.",
             ),
         ),
+        migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["resolved_at"], name="alert_resolved"),
+        ),
+        migrations.AddConstraint(
+            model_name="alert",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("resolved_at", None), ("one_off", True), _connector="OR"),
+                fields=("kind", "key"),
+                name="alert_once",
+            ),
+        ),
         migrations.AddField(
             model_name="apikey",
             name="agent",
@@ -590,6 +625,13 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="attempts",
                 to="ledger.message",
+            ),
+        ),
+        migrations.AddField(
+            model_name="notice",
+            name="alert",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="notices", to="ledger.alert"
             ),
         ),
         migrations.AddConstraint(
@@ -706,6 +748,10 @@ class Migration(migrations.Migration):
                 ),
                 name="attempt_pending_has_lease",
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="notice",
+            constraint=models.UniqueConstraint(fields=("alert", "channel"), name="notice_per_channel"),
         ),
         migrations.AddIndex(
             model_name="run",
