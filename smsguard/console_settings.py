@@ -1,4 +1,38 @@
 """Settings of the admin console: its look and its logins."""
 
+from datetime import timedelta
+
 CONSOLE_MIDDLEWARE = ["axes.middleware.AxesMiddleware"]
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+]
+LOGIN_REDIRECT_URL = "admin:index"
+
+# One name from one address, briefly, so that a stranger's guesses lock out only the stranger.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_CLIENT_IP_CALLABLE = "ledger.admin.logins.client_address"
+AXES_LOCKOUT_TEMPLATE = "console/locked_out.html"
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+
+_TEAL = ["#effcf9", "#d3f5ee", "#a7eadf", "#6fd8c9", "#3cbfb0", "#22a89b", "#0f766e", "#115e59", "#134e4a", "#12403d"]
+
+UNFOLD = {
+    "SITE_TITLE": "smsguard",
+    "SITE_HEADER": "smsguard",
+    "SITE_SYMBOL": "sms",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
+    "SHOW_HISTORY": False,
+    "STYLES": [f"/static/console/{name}.css" for name in ("base", "parts", "pages")],
+    "SCRIPTS": ["/static/console/console.js"],
+    "COLORS": {"primary": dict(zip(["50", *map(str, range(100, 1000, 100))], _TEAL, strict=True))},
+    "GLOBAL_CALLBACK": "ledger.admin.frame.context",
+}

@@ -1,0 +1,115 @@
+"""The lists and pages of ledger rows, which no form can edit or delete."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.admin.views.main import PAGE_VAR
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.urls import URLPattern
+from django.utils.text import capfirst
+from unfold.admin import ModelAdmin
+from unfold.views import ChangeList
+
+from ledger.admin import pages
+from ledger.users import Role, has_role
+
+LAST_PAGE = 10_000
+
+
+class UncountedList(ChangeList):  # type: ignore[misc]
+    """Reads one page and one row more. Counting, or sorting by a column, would scan the whole table."""
+
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[str]:
+        return list(self.model_admin.get_ordering(request))
+
+    def get_results(self, request: HttpRequest) -> None:
+        page = min(max(self.page_num, 1), LAST_PAGE)
+        start = (page - 1) * self.list_per_page
+        rows = list(self.queryset[start : start + self.list_per_page + 1])
+        self.result_list = rows[: self.list_per_page]
+        self.result_count = self.full_result_count = len(self.result_list)
+        self.previous_link = self.get_query_string({PAGE_VAR: page - 1}) if page > 1 else ""
+        self.next_link = self.get_query_string({PAGE_VAR: page + 1}) if len(rows) > self.list_per_page else ""
+
+    def menus(self) -> list[dict[str, Any]]:
+        """Each filter with its choices, and the chosen one unless that is "All"."""
+        menus = [{"title": spec.title, "choices": list(spec.choices(self))} for spec in self.filter_specs]
+        return [menu | {"chosen": next((c for c in menu["choices"][1:] if c["selected"]), None)} for menu in menus]
+
+
+class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
+    """A list and a page for each row. Anything that changes a row is one of its `routes`."""
+
+    role = Role.SUPPORT
+    # A sentence above the list, and the words in place of an empty one.
+    intro = ""
+    empty_text = "Nothing here yet."
+    # Extends console/page.html, and gets the row as `row`. The default shows `fields`, or all of them.
+    detail_template = "console/row.html"
+
+    change_list_template = "console/list.html"
+    ordering: tuple[str, ...] = ("-pk",)
+    list_per_page = 50
+    actions = None
+    sortable_by = ()
+    show_facets = admin.ShowFacets.NEVER
+    preserve_filters = False
+    empty_value_display = "–"
+
+    def routes(self) -> list[URLPattern]:
+        """Further pages under this list's address, each made with `pages.route`."""
+        return []
+
+    def list_context(self, request: HttpRequest) -> dict[str, Any]:
+        return {}
+
+    def detail_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        """May set `title`."""
+        return {}
+
+    def get_urls(self) -> list[URLPattern]:
+        name = f"{self.opts.app_label}_{self.opts.model_name}"
+        return [
+            *self.routes(),
+            pages.route("", self.list_page, f"{name}_changelist", self.role),
+            pages.route("<path:object_id>/change/", self.detail_page, f"{name}_change", self.role),
+        ]
+
+    def list_page(self, request: HttpRequest) -> Any:
+        if request.method == "POST":
+            return pages.forbidden(request, self.role)
+        title = capfirst(self.opts.verbose_name_plural)
+        return self.changelist_view(request, {"title": title, **self.list_context(request)})
+
+    def detail_page(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        if request.method == "POST":
+            return pages.forbidden(request, self.role)
+        row = None if "\x00" in object_id else self.get_object(request, object_id)
+        if row is None:
+            raise Http404
+        context = {"title": str(row), "row": row, "section": self.opts, "shown_fields": self.fields}
+        return pages.render(request, self.detail_template, **context | self.detail_context(request, row))
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[UncountedList]:
+        return UncountedList
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        """Only the list's own filters: Django would let an address probe any column, a token's included."""
+        offered = {f if isinstance(f, str) else getattr(f, "parameter_name", None) or f[0] for f in self.list_filter}
+        return "\x00" not in value and (lookup in offered or lookup.split("__")[0] in offered)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return has_role(request.user, self.role)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False

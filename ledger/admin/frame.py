@@ -1,0 +1,86 @@
+"""What surrounds every page: the navigation, the banners, and what the user may do."""
+
+from typing import Any, NamedTuple
+
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+
+from ledger.models import Agent, Installation, Message
+from ledger.states import NEEDS_REVIEW, State
+from ledger.users import Role, has_role, role_of
+from ledger.worker import jobs
+
+LARGEST_BADGE = 999
+
+
+class Entry(NamedTuple):
+    title: str
+    icon: str
+    page: str
+    role: Role = Role.SUPPORT
+
+
+NAVIGATION = {
+    "": [
+        Entry("Home", "home", "index"),
+        Entry("Approvals", "inbox", "inbox"),
+        Entry("Review", "rule", "queues"),
+        Entry("Alerts", "notifications", "ledger_alert_changelist"),
+    ],
+    "Look up": [
+        Entry("Messages", "sms", "ledger_message_changelist"),
+        Entry("Runs", "route", "ledger_run_changelist"),
+        Entry("Opt-outs", "block", "ledger_optout_changelist"),
+        Entry("Replies", "reply", "ledger_reply_changelist"),
+        Entry("Devices", "smartphone", "ledger_device_changelist"),
+        Entry("Provider calls", "swap_horiz", "ledger_attempt_changelist"),
+    ],
+    "Money": [
+        Entry("Spend", "payments", "spend"),
+        Entry("Reconciliation", "balance", "ledger_reconciliation_changelist"),
+    ],
+    "Manage": [
+        Entry("Agents", "smart_toy", "ledger_agent_changelist"),
+        Entry("Templates", "description", "ledger_template_changelist"),
+        Entry("Users", "group", "auth_user_changelist", Role.OPERATOR),
+        Entry("Audit log", "history", "ledger_event_changelist"),
+    ],
+}
+
+
+def context(request: HttpRequest) -> dict[str, Any]:
+    if not (role := role_of(request.user)):
+        return {}
+    return {
+        "role": role,
+        "may_approve": has_role(request.user, Role.APPROVER),
+        "may_operate": has_role(request.user, Role.OPERATOR),
+        "navigation": _navigation(request),
+        "everything_paused_at": Installation.objects.values_list("paused_at", flat=True).first(),
+        "paused_agents": Agent.objects.filter(paused_at__isnull=False).order_by("name"),
+        "workers": list(jobs.live_workers()),
+    }
+
+
+def _navigation(request: HttpRequest) -> dict[str, list[dict[str, Any]]]:
+    badges = {
+        "inbox": _badge(state=State.HELD),
+        "queues": _badge(state__in=sorted(NEEDS_REVIEW), reviewed_at=None),
+    }
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for group, entries in NAVIGATION.items():
+        for entry in entries:
+            try:
+                link = reverse(f"admin:{entry.page}")
+            except NoReverseMatch:
+                continue
+            if has_role(request.user, entry.role):
+                here = request.path == link if entry.page == "index" else request.path.startswith(link)
+                item = {"entry": entry, "link": link, "here": here, "badge": badges.get(entry.page)}
+                groups.setdefault(group, []).append(item)
+    return groups
+
+
+def _badge(**conditions: Any) -> str:
+    found = Message.objects.filter(**conditions).values("state")[: LARGEST_BADGE + 1].count()
+    return f"{LARGEST_BADGE}+" if found > LARGEST_BADGE else str(found or "")

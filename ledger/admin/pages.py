@@ -1,0 +1,103 @@
+"""What every page of the console shares: its role, its frame, and how it asks before it acts."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+
+from ledger.changes import LONGEST_NOTE, Change
+from ledger.errors import Invalid, LedgerError
+from ledger.users import Role, has_role
+
+View = Callable[..., HttpResponseBase]
+
+
+def route(pattern: str, view: View, name: str, role: Role = Role.SUPPORT) -> URLPattern:
+    """A page behind the login, the CSRF check and a role. No browser or proxy may keep a copy of it."""
+
+    def guarded(request: HttpRequest, **arguments: Any) -> Any:
+        return view(request, **arguments) if has_role(request.user, role) else forbidden(request, role)
+
+    guarded.role = role  # type: ignore[attr-defined]
+    return path(pattern, admin.site.admin_view(guarded), name=name)
+
+
+def render(request: HttpRequest, template: str, title: str, *, status: int = 200, **context: Any) -> HttpResponse:
+    return TemplateResponse(
+        request, template, {**admin.site.each_context(request), "title": title, **context}, status=status
+    )
+
+
+def forbidden(request: HttpRequest, needed: Role) -> HttpResponse:
+    return render(request, "console/forbidden.html", "Not allowed", status=403, needed=needed)
+
+
+def actor(request: HttpRequest) -> str:
+    return request.user.get_username()
+
+
+def note_field(label: str = "Note", *, required: bool = False, help_text: str = "") -> forms.CharField:
+    return forms.CharField(
+        label=label,
+        required=required,
+        max_length=LONGEST_NOTE,
+        help_text=help_text or "Kept in the audit log with your name.",
+        widget=forms.Textarea({"rows": 2}),
+    )
+
+
+class NoteForm(forms.Form):
+    note = note_field()
+
+
+class ReasonForm(forms.Form):
+    note = note_field("Why", required=True)
+
+
+def posted(request: HttpRequest) -> Any:
+    """What to bind a form to."""
+    return request.POST if request.method == "POST" else None
+
+
+def ask(
+    request: HttpRequest,
+    form: forms.BaseForm,
+    act: Callable[[dict[str, Any]], HttpResponse],
+    *,
+    title: str,
+    button: str,
+    back: str,
+    template: str = "console/ask.html",
+    **context: Any,
+) -> HttpResponse:
+    """Show a form, and act on it once it is valid. A refusal comes back beside what the person typed.
+
+    The template also takes `lead`, `warning` and `danger`.
+    """
+    if form.is_valid():
+        try:
+            return act(form.cleaned_data)
+        except LedgerError as error:
+            named = error.field if isinstance(error, Invalid) else None
+            form.add_error(named if named in form.fields else None, str(error))
+    return render(request, template, title, form=form, button=button, back=back, **context)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def report(request: HttpRequest, changes: Sequence[Change], done: str) -> None:
+    """Tell the person what was done, and each reason why the rest was not. `done` is a past participle."""
+    if succeeded := sum(change.done for change in changes):
+        messages.success(request, f"{count(succeeded, 'message')} {done}.")
+    obstacles = Counter(change.obstacle for change in changes if not change.done)
+    for obstacle, number in obstacles.most_common():
+        messages.warning(request, f"{count(number, 'message')} not {done}. {obstacle}")
+    if not changes:
+        messages.warning(request, f"No message was {done}: none was chosen, or none is left.")

@@ -1,0 +1,142 @@
+"""How the console shows texts, times, money and states. Lists' columns call these too."""
+
+import unicodedata
+from collections.abc import Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import regex
+from django import template
+from django.contrib.admin.templatetags.admin_list import result_headers, results
+from django.contrib.admin.utils import display_for_field
+from django.db.models import Model
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from ledger.money import as_decimal
+from ledger.states import State
+
+register = template.Library()
+
+_PICTURE = r"\p{Extended_Pictographic}(?:\ufe0f|\p{Emoji_Modifier})?"
+# Joiners and selectors inside an emoji are part of what the recipient sees, so they are skipped.
+_HIDDEN = regex.compile(
+    rf"(?:{_PICTURE}(?:\u200d{_PICTURE})*|[0-9#*]\ufe0f\u20e3)(*SKIP)(*FAIL)"
+    r"|(?![ \n]|\r\n)[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]"
+)
+_TONES = {
+    State.HELD: "warn",
+    State.QUEUED: "info",
+    State.SENDING: "info",
+    State.ACCEPTED: "good",
+    State.DELIVERED: "good",
+    State.UNKNOWN: "warn",
+    State.UNDELIVERED: "bad",
+    State.DEAD: "bad",
+    State.REJECTED: "bad",
+}
+_UNITS = (("d", 86_400, 2), ("h", 3600, 2), ("min", 60, 1))
+
+
+@register.filter
+def reveal(text: object) -> SafeString:
+    """Outside text, escaped, with a label in place of each invisible or direction-changing character."""
+    return mark_safe(_HIDDEN.sub(_label, escape(text)))
+
+
+def _label(match: regex.Match[str]) -> str:
+    name = unicodedata.name(match[0], "control character").lower()
+    return format_html('<mark class="sg-hidden" title="{}">U+{}</mark>', name, f"{ord(match[0]):04X}")
+
+
+@register.filter
+def has_hidden(text: str) -> bool:
+    return bool(_HIDDEN.search(text))
+
+
+@register.filter
+def start(text: str, length: int = 90) -> SafeString:
+    return reveal(text if len(text) <= length else f"{text[:length]}…")
+
+
+@register.filter
+def moment(at: datetime | None) -> str:
+    return format_html('<time datetime="{}">{}</time>', at.isoformat(), _in_full(at)) if at else "–"
+
+
+@register.filter
+def ago(at: datetime | None) -> str:
+    """ "5 min ago" or "in 3 h", with the exact time on hover."""
+    if at is None:
+        return "–"
+    seconds = (timezone.now() - at).total_seconds()
+    span = next(
+        (f"{round(abs(seconds) / size)} {unit}" for unit, size, least in _UNITS if abs(seconds) >= size * least), ""
+    )
+    words = (f"{span} ago" if span else "just now") if seconds >= 0 else f"in {span or 'under a minute'}"
+    return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), _in_full(at), words)
+
+
+def _in_full(at: datetime) -> str:
+    return f"{at.day} {at:%b %Y, %H:%M:%S} UTC"
+
+
+@register.filter
+def money(micros: int | None, currency: str) -> str:
+    """Exact, without trailing zeros past the cents."""
+    if micros is None:
+        return "not yet priced"
+    whole, fraction = f"{Decimal(as_decimal(micros)):,}".split(".")
+    return f"{whole}.{fraction.rstrip('0'):0<2} {currency}".strip()
+
+
+@register.simple_tag
+def badge(text: object, tone: str = "") -> SafeString:
+    """`tone` is good, warn, bad, info or nothing."""
+    return format_html('<span class="sg-badge {}">{}</span>', tone, text)
+
+
+@register.filter
+def state_tone(state: str) -> str:
+    return _TONES.get(State(state), "")
+
+
+@register.filter
+def state_badge(state: str) -> SafeString:
+    return badge(State(state).label, state_tone(state))
+
+
+@register.filter
+def page_of(row: Model) -> str:
+    return reverse(f"admin:{row._meta.app_label}_{row._meta.model_name}_change", args=[row.pk])
+
+
+@register.filter
+def link(row: Model | None) -> str:
+    return format_html('<a href="{}">{}</a>', page_of(row), start(str(row), 60)) if row else "–"
+
+
+@register.simple_tag
+def field_values(row: Model, names: Sequence[str] | None) -> list[tuple[str, str]]:
+    fields = [field for field in row._meta.fields if not names or field.name in names]
+    return [(str(field.verbose_name), _value(row, field)) for field in fields]
+
+
+def _value(row: Model, field: Any) -> str:
+    value = getattr(row, field.name)
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, Model):
+        return link(value)
+    if isinstance(value, datetime):
+        return moment(value)
+    return reveal(display_for_field(value, field, "–") or "–")
+
+
+@register.inclusion_tag("console/parts/table.html")
+def table(changelist: Any) -> dict[str, Any]:
+    changelist.formset = None
+    return {"headers": list(result_headers(changelist)), "rows": list(results(changelist))}
