@@ -44,7 +44,7 @@ _UNITS = (("d", 86_400, 2), ("h", 3600, 2), ("min", 60, 1))
 @register.filter
 def reveal(text: object) -> SafeString:
     """Outside text, escaped, with a label in place of each invisible or direction-changing character."""
-    return mark_safe(_HIDDEN.sub(_label, escape(text)))
+    return mark_safe(_HIDDEN.sub(_label, escape(str(text))))
 
 
 def _label(match: regex.Match[str]) -> str:
