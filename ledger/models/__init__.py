@@ -6,7 +6,7 @@ from ledger.models.events import Event
 from ledger.models.messages import Message, Run
 from ledger.models.operations import Breaker, Installation, Job, Worker
 from ledger.models.recipients import OptOut, Reply
-from ledger.models.reconciliations import Reconciliation
+from ledger.models.reconciliations import Discrepancy, Reconciliation
 from ledger.models.templates import Template
 from ledger.models.totals import DailyTotal
 from ledger.models.webhooks import WebhookRefusal
@@ -19,6 +19,7 @@ __all__ = [
     "Breaker",
     "DailyTotal",
     "Device",
+    "Discrepancy",
     "Event",
     "Installation",
     "Job",

@@ -1,0 +1,176 @@
+"""Compares the ledger with a provider's list of messages, id by id, in bounded memory."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+
+from django.conf import settings
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
+
+from ledger import progress
+from ledger.content import storable
+from ledger.models import Attempt, Discrepancy, Part, Reconciliation
+from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts
+from ledger.reconcile import discrepancies
+from ledger.reconcile.look_ups import MOST_LOOK_UPS
+from ledger.reconcile.lots import UNANSWERED, reached
+from ledger.reconcile.pace import Pace
+from ledger.reconcile.strangers import Strangers
+from ledger.reconcile.windows import DAY, bill_lag
+from ledger.reconcile.words import counted, money
+
+PERIOD = 30 * DAY
+# The daily job cannot page through more than this in its time, so it then reads only what is new.
+MOST_LISTED_DAILY = 50_000
+OVERLAP = DAY
+
+
+def compare(provider: ListsMessages, report: Reconciliation, pace: Pace) -> None:
+    report.since = since = _start(report, pace)
+    # A database with no name lives in a temporary file, which holds the ids that memory should not.
+    with closing(sqlite3.connect("")) as scratch:
+        comparison = _Comparison(provider, report, since, scratch, pace)
+        discrepancies.record(report, comparison.extras())
+        discrepancies.record(report, comparison.missing())
+    comparison.fill_in()
+
+
+def _start(report: Reconciliation, pace: Pace) -> datetime:
+    start = report.created_at - PERIOD
+    if not pace.limited:
+        return start
+    last = Reconciliation.objects.filter(provider=report.provider, billed__isnull=False).order_by("created_at").last()
+    ours = reached(report.provider).filter(started_at__gte=start).count()
+    if max(ours, (last and last.billed) or 0) <= MOST_LISTED_DAILY:
+        return start
+    resumed = max((last or report).created_at - OVERLAP - bill_lag(), start)
+    if last:
+        discrepancies.carry_over(last, report, (start, resumed + CLOCK_SKEW))
+    return resumed
+
+
+class _Comparison:
+    def __init__(
+        self, provider: ListsMessages, report: Reconciliation, since: datetime, scratch: sqlite3.Connection, pace: Pace
+    ) -> None:
+        self.provider, self.report, self.since, self.scratch, self.pace = provider, report, since, scratch, pace
+        self.attempts = reached(report.provider)
+        self.strangers = Strangers(report.provider)
+        self.counts: Counter[str] = Counter()
+        self.costs: Counter[str] = Counter()
+        scratch.execute("CREATE TABLE listed (id TEXT PRIMARY KEY) WITHOUT ROWID")
+        scratch.execute("CREATE TABLE ours (id TEXT, attempt TEXT)")
+
+    def extras(self) -> Iterator[Discrepancy]:
+        listing = self.provider.list_messages(self.since, self.report.created_at + CLOCK_SKEW)
+        for batch in discrepancies.batches(self._each_once(listing)):
+            known = self._known_ids({row.receipt.message_id for row in batch})
+            extras = self.strangers.not_ours([row for row in batch if row.receipt.message_id not in known])
+            self.counts["extra"] += len(extras)
+            yield from map(discrepancies.extra, extras)
+
+    def _each_once(self, listing: Iterable[Listed]) -> Iterator[Listed]:
+        """New sends shift the pages, so a message can come twice."""
+        for row in listing:
+            self.pace.check()
+            receipt = replace(row.receipt, message_id=storable(row.receipt.message_id, 255))
+            if self.scratch.execute("INSERT OR IGNORE INTO listed VALUES (?)", [receipt.message_id]).rowcount:
+                self.counts["listed"] += 1
+                if receipt.cost_micros is None:
+                    self.counts["unpriced"] += 1
+                else:
+                    self.costs[storable(receipt.currency, 3)] += receipt.cost_micros
+                yield replace(row, receipt=receipt)
+
+    def _known_ids(self, ids: set[str]) -> set[str]:
+        # The second condition is the partial index's, which SQLite uses only when the query repeats it.
+        attempts = Attempt.objects.filter(provider_message_id__in=ids, provider_message_id__gt="")
+        known = {
+            i for i, name in attempts.values_list("provider_message_id", "provider") if name == self.report.provider
+        }
+        parts = Part.objects.filter(provider_message_id__in=ids - known)
+        return known | set(parts.values_list("provider_message_id", flat=True))
+
+    def missing(self) -> Iterator[Discrepancy]:
+        ids = self._due().values_list(Coalesce("parts__provider_message_id", "provider_message_id"), "id")
+        self.scratch.executemany("INSERT INTO ours VALUES (?, ?)", ((i, key.hex) for i, key in ids.iterator()))
+        # At random, so that the look-ups of successive reports reach them all.
+        unlisted = self.scratch.execute("SELECT * FROM ours WHERE id NOT IN listed ORDER BY random()")
+        for batch in discrepancies.batches(unlisted):
+            self.pace.check()
+            attempts = self.attempts.select_related("message").in_bulk([key for _, key in batch])
+            by_key = {key.hex: attempt for key, attempt in attempts.items()}
+            denied = self._denied_before([provider_id for provider_id, _ in batch])
+            for provider_id, key in batch:
+                if self._is_missing(provider_id, denied=provider_id in denied or bool(by_key[key].missing_at)):
+                    self.counts["missing"] += 1
+                    yield discrepancies.missing(by_key[key], provider_id)
+
+    def _due(self) -> QuerySet[Attempt]:
+        """The accepted attempts that the list should hold by now."""
+        period = (self.since + CLOCK_SKEW, self.report.created_at - bill_lag())
+        return self.attempts.filter(started_at__range=period, provider_message_id__gt="")
+
+    def _denied_before(self, ids: list[str]) -> set[str]:
+        rows = Discrepancy.objects.filter(
+            provider_message_id__in=ids, provider=self.report.provider, kind=Discrepancy.Kind.MISSING
+        )
+        return set(rows.values_list("provider_message_id", flat=True))
+
+    def _is_missing(self, provider_id: str, *, denied: bool) -> bool:
+        """A list can leave out a text that is still queued, so only a look-up makes one missing."""
+        if not isinstance(self.provider, ReadsReceipts):
+            return True
+        if self.counts["looked up"] >= MOST_LOOK_UPS:
+            self.counts["unchecked"] += not denied
+            return denied
+        self.pace.check()
+        self.counts["looked up"] += 1
+        found = self.provider.receipt(provider_id) is not None
+        self.counts["unlisted"] += found
+        return not found
+
+    def fill_in(self) -> None:
+        report, counts = self.report, self.counts
+        report.billed, report.extra, report.missing = counts["listed"], 0, 0
+        report.expected_low = counts["listed"] - counts["extra"] + counts["missing"]
+        report.expected_high = report.expected_low + counts["unchecked"]
+        report.could_hide = len(self.strangers.by_likeness)
+        if len(self.costs) == 1:
+            [(report.currency, report.cost_micros)] = self.costs.items()
+        elif not counts["listed"]:
+            report.cost_micros = 0
+        report.summary = f"The bill agrees with the ledger: it lists {counted(counts['listed'], 'send')}, all ours."
+        report.notes, report.evidence = list(self._notes()), self._evidence()
+
+    def _notes(self) -> Iterator[str]:
+        counts = self.counts
+        cost = " and ".join(money(micros, currency) for currency, micros in sorted(self.costs.items()))
+        yield (
+            f"Compared id by id since {self.since:%Y-%m-%d %H:%M} UTC: "
+            f"{counted(counts['listed'], 'send')} listed{f', for {cost}' if cost else ''}."
+        )
+        if self.since > self.report.created_at - PERIOD:
+            yield "The account is too large for the daily job to list 30 days; `smsguard reconcile` lists them all."
+        if counts["unpriced"]:
+            yield f"Not yet priced: {counted(counts['unpriced'], 'send')}."
+        if counts["unlisted"]:
+            yield f"Known to the provider, but not listed yet: {counted(counts['unlisted'], 'send')}."
+        if counts["unchecked"]:
+            yield f"Neither listed nor looked up yet: {counted(counts['unchecked'], 'send')}."
+        if settings.SMSGUARD_BILL_LAG:
+            yield f"A send of the last {settings.SMSGUARD_BILL_LAG:,g} s may not be listed yet, and is not missed."
+
+    def _evidence(self) -> str:
+        period = (self.since - progress.lease() - CLOCK_SKEW, self.report.created_at + CLOCK_SKEW)
+        certain, alike = len(self.strangers.by_reference), len(self.strangers.by_likeness)
+        if not (calls := self.attempts.filter(UNANSWERED, started_at__range=period).count()):
+            return ""
+        return (
+            f"Of {counted(max(calls, certain + alike), 'call')} with no answer, the list holds {certain:,} by our "
+            f"reference and {alike:,} by number, time and words. This is evidence only; nothing was settled."
+        )

@@ -1,0 +1,23 @@
+"""How long a comparison may go on."""
+
+import math
+import time
+
+from ledger.providers.base import ProviderError
+from ledger.worker.drain import stopping
+
+
+class Stopping(Exception):
+    """The worker is shutting down."""
+
+
+class Pace:
+    def __init__(self, seconds: float = math.inf) -> None:
+        self.limited = seconds < math.inf
+        self._ends_at = time.monotonic() + seconds
+
+    def check(self) -> None:
+        if stopping.value:
+            raise Stopping
+        if time.monotonic() > self._ends_at:
+            raise ProviderError("Reading the bill took too long for the daily job. `smsguard reconcile` has no limit.")

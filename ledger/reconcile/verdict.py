@@ -1,0 +1,73 @@
+"""Draws a filled-in report's conclusion, keeps it, and alerts when it is news."""
+
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Count, Q
+
+from ledger.alerts.announce import announce
+from ledger.models import Discrepancy, Reconciliation
+from ledger.reconcile.words import SOMETHING_ELSE, counted
+
+Status = Reconciliation.Status
+
+
+class Gap(NamedTuple):
+    sentence: str
+    explained: bool
+    announced: bool
+
+
+def conclude(report: Reconciliation, label: str, in_totals: Gap | None) -> None:
+    with transaction.atomic():
+        gaps = [*([in_totals] if in_totals else []), *_named_gaps(report, label)]
+        report.status = Status.CLEAN
+        if gaps:
+            report.status = Status.EXPLAINED if all(gap.explained for gap in gaps) else Status.GAP
+            report.summary = " ".join(gap.sentence for gap in gaps)
+        report.alerted = any(not (gap.explained or gap.announced) for gap in gaps)
+        key = _since_last(report, Q(alerted=True))
+        report.save()
+        if report.alerted:
+            report.discrepancies.filter(alerted=False).update(alerted=True)
+            announce("bill_gap", key, f"The {label} bill and the ledger differ", report.summary, _path(report))
+
+
+def fail(provider: str, label: str, cause: str) -> Reconciliation:
+    report = Reconciliation(provider=provider, status=Status.FAILED, summary=cause)
+    with transaction.atomic():
+        key = _since_last(report, ~Q(status=Status.FAILED))
+        report.save()
+        announce("reconcile_failed", key, f"The {label} bill could not be checked", cause, _path(report))
+    return report
+
+
+def _named_gaps(report: Reconciliation, label: str) -> list[Gap]:
+    gaps = []
+    counts = report.discrepancies.values("kind").annotate(
+        total=Count("*"),
+        open=Count("id", filter=Q(explained=False)),
+        new=Count("id", filter=Q(explained=False, alerted=False)),
+    )
+    for row in counts.order_by("kind"):
+        sends = counted(row["total"], "send")
+        if row["kind"] == Discrepancy.Kind.EXTRA:
+            report.extra = (report.extra or 0) + row["total"]
+            sentence = f"The bill has {sends} that the ledger does not; {SOMETHING_ELSE}."
+        else:
+            report.missing = (report.missing or 0) + row["total"]
+            sentence = f"The ledger has {sends} that {label} does not know."
+        if 0 < row["open"] < row["total"]:
+            sentence += f" Not yet explained: {row['open']:,}."
+        gaps.append(Gap(sentence, explained=not row["open"], announced=not row["new"]))
+    return gaps
+
+
+def _since_last(report: Reconciliation, kind: Q) -> str:
+    """An alert's key. Runs that follow the same report share it, so two at once raise one alert."""
+    last = Reconciliation.objects.filter(kind, provider=report.provider).order_by("id").last()
+    return f"{report.provider}:after-{last.id if last else 0}"
+
+
+def _path(report: Reconciliation) -> str:
+    return f"/admin/ledger/reconciliation/{report.id}/change/"

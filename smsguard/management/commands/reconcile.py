@@ -1,0 +1,88 @@
+import json
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import Any
+
+from ledger.models import Discrepancy, Reconciliation
+from ledger.money import as_decimal
+from ledger.reconcile import history
+from ledger.reconcile.run import reconcile_all
+from ledger.reconcile.words import money
+from smsguard.cli import COULD_NOT_RUN
+from smsguard.management.base import LedgerCommand
+
+EXIT_CODES = {Reconciliation.Status.GAP.value: 1, Reconciliation.Status.FAILED.value: COULD_NOT_RUN}
+MOST_PRINTED = 50
+
+
+class Command(LedgerCommand):
+    help = "Compares the ledger with each provider's bill. Exits 0 for no gap, 1 for a gap, 2 if it could not compare."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--json", action="store_true", dest="as_json", help="Print the reports as JSON.")
+
+    def handle(self, *args: Any, as_json: bool, **options: Any) -> None:
+        reports = reconcile_all()
+        for piece in _as_json(reports) if as_json else _as_text(reports):
+            self.stdout.write(piece)
+        if code := max(EXIT_CODES.get(report.status, 0) for report in reports):
+            sys.exit(code)
+
+
+def _as_text(reports: list[Reconciliation]) -> Iterator[str]:
+    for report in reports:
+        yield f"{report.provider}: {report.get_status_display()}. {report.summary}"
+        yield from (f"  {note}" for note in [*report.notes, report.evidence] if note)
+        for row in report.discrepancies.order_by("explained", "sent_at")[:MOST_PRINTED]:
+            detail = f"message {row.message_id}" if row.message_id else money(row.cost_micros, row.currency)
+            line = f"{row.kind:8}{row}  {row.sent_at:%Y-%m-%d %H:%M:%S}  {row.masked_recipient}  {detail}"
+            yield f"  {ascii(line)[1:-1]}{'  (explained)' * row.explained}"
+        if (more := report.discrepancies.count() - MOST_PRINTED) > 0:
+            yield f"  and {more:,} more; --json and the console name them all."
+
+
+def _as_json(reports: list[Reconciliation]) -> Iterator[str]:
+    """Written piece by piece, because a report can name a million ids."""
+    yield '{"reports": ['
+    for index, report in enumerate(reports):
+        yield "," * bool(index) + json.dumps(_report(report)).removesuffix("}") + ', "discrepancies": ['
+        for position, row in enumerate(report.discrepancies.order_by("sent_at").iterator()):
+            yield "," * bool(position) + json.dumps(_discrepancy(row))
+        yield "]}"
+    yield "]}"
+
+
+def _report(report: Reconciliation) -> dict[str, Any]:
+    words = ("id", "provider", "status", "summary", "notes", "evidence", "currency")
+    figures = ("billed", "expected_low", "expected_high", "extra", "missing", "could_hide")
+    return {name: getattr(report, name) for name in words + figures} | {
+        "cost": _decimal(report.cost_micros),
+        "created_at": report.created_at.isoformat(),
+        "since": report.since and report.since.isoformat(),
+        "readings": [
+            {
+                name: getattr(fit, name)
+                for name in ("window", "counting", "calls_low", "calls_high", "fits", "ruled_out")
+            }
+            | {"cost_low": _decimal(fit.cost_low), "cost_high": _decimal(fit.cost_high)}
+            for fit in history.restored(report.readings)
+        ],
+    }
+
+
+def _discrepancy(row: Discrepancy) -> dict[str, Any]:
+    return {
+        "kind": row.kind,
+        "message_id": row.provider_message_id,
+        "id": row.message_id and str(row.message_id),
+        "sent_at": row.sent_at.isoformat(),
+        "to": row.masked_recipient,
+        "cost": _decimal(row.cost_micros),
+        "currency": row.currency,
+        "explained": row.explained,
+    }
+
+
+def _decimal(micros: int | None) -> str | None:
+    return None if micros is None else as_decimal(micros)
