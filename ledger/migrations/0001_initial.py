@@ -212,6 +212,35 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Discrepancy",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("provider", models.CharField(max_length=20)),
+                ("provider_message_id", models.CharField(max_length=255)),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("extra", "On the bill, not in the ledger"),
+                            ("missing", "In the ledger, unknown to the provider"),
+                        ],
+                        max_length=8,
+                    ),
+                ),
+                ("sent_at", models.DateTimeField()),
+                ("masked_recipient", models.CharField(blank=True, max_length=40)),
+                ("cost_micros", models.BigIntegerField(null=True)),
+                ("currency", models.CharField(blank=True, max_length=3)),
+                ("first_seen_at", models.DateTimeField()),
+                ("last_seen_at", models.DateTimeField()),
+                ("alerted", models.BooleanField(default=False)),
+                ("explained", models.BooleanField(default=False)),
+            ],
+            options={
+                "verbose_name_plural": "discrepancies",
+            },
+        ),
+        migrations.CreateModel(
             name="Event",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -442,6 +471,19 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("summary", models.TextField()),
+                ("notes", models.JSONField(default=list)),
+                ("evidence", models.TextField(blank=True)),
+                ("since", models.DateTimeField(null=True)),
+                ("billed", models.PositiveBigIntegerField(null=True)),
+                ("expected_low", models.PositiveBigIntegerField(null=True)),
+                ("expected_high", models.PositiveBigIntegerField(null=True)),
+                ("extra", models.PositiveBigIntegerField(null=True)),
+                ("missing", models.PositiveBigIntegerField(null=True)),
+                ("could_hide", models.PositiveBigIntegerField(null=True)),
+                ("cost_micros", models.BigIntegerField(null=True)),
+                ("currency", models.CharField(blank=True, max_length=3)),
+                ("readings", models.JSONField(default=list)),
+                ("alerted", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
@@ -618,6 +660,17 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="discrepancy",
+            name="message",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="ledger.message",
+            ),
+        ),
+        migrations.AddField(
             model_name="attempt",
             name="message",
             field=models.ForeignKey(
@@ -645,9 +698,12 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT, related_name="parts", to="ledger.attempt"
             ),
         ),
-        migrations.AddIndex(
+        migrations.AddField(
             model_name="reconciliation",
-            index=models.Index(fields=["provider", "created_at"], name="reconciliation_newest"),
+            name="explanation",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="ledger.event"
+            ),
         ),
         migrations.AddConstraint(
             model_name="reply",
@@ -694,6 +750,16 @@ class Migration(migrations.Migration):
             model_name="device",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("token__gt", "")), fields=("token", "agent"), name="device_token_once"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="discrepancy",
+            index=models.Index(fields=["provider", "last_seen_at"], name="discrepancy_open"),
+        ),
+        migrations.AddConstraint(
+            model_name="discrepancy",
+            constraint=models.UniqueConstraint(
+                fields=("provider_message_id", "provider", "kind"), name="discrepancy_once"
             ),
         ),
         migrations.AddIndex(
@@ -752,6 +818,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="notice",
             constraint=models.UniqueConstraint(fields=("alert", "channel"), name="notice_per_channel"),
+        ),
+        migrations.AddIndex(
+            model_name="reconciliation",
+            index=models.Index(fields=["provider", "created_at"], name="reconciliation_newest"),
         ),
         migrations.AddIndex(
             model_name="run",
