@@ -1,0 +1,30 @@
+"""Breaks any smsguard that has this folder on its PYTHONPATH: after a failed call it deletes the claim.
+
+That is the usual way to let a caller try again, and the crash run must catch what follows from it.
+"""
+
+from django.core.signals import request_started
+
+
+def break_the_ledger(**_):
+    from django.db.models import F
+
+    from ledger import calls
+    from ledger.book import open_book
+    from ledger.models import Attempt, Event, Message, Run
+
+    def complete_or_forget(call):
+        message = complete(call)
+        if message.state == "unknown":
+            with open_book(call.agent_id):
+                Event.objects.filter(message=message).delete()
+                Attempt.objects.filter(message=message).delete()
+                Message.objects.filter(id=message.id).delete()
+                Run.objects.filter(id=message.run_id).update(used=F("used") - 1)
+        return message
+
+    if request_started.disconnect(break_the_ledger):
+        complete, calls.complete = calls.complete, complete_or_forget
+
+
+request_started.connect(break_the_ledger)
