@@ -1,3 +1,18 @@
-from django.urls import URLPattern
+from django.urls import path
+from django.views.decorators.http import require_http_methods
 
-urlpatterns: list[URLPattern] = []
+from api.webhooks import views
+from ledger.providers.reads import ReceivesWebhooks
+from ledger.providers.registry import SMS_ADAPTERS
+
+# Spelled out for each provider, so that a caller cannot invent new kinds of refusal to be counted.
+urlpatterns = [
+    path(
+        f"{adapter.name}/{route}",
+        require_http_methods(["GET", "POST"])(views.receive),
+        {"provider": adapter.name, "route": route},
+    )
+    for adapter in SMS_ADAPTERS
+    if issubclass(adapter, ReceivesWebhooks)
+    for route in ("status", "inbound")
+]

@@ -17,6 +17,7 @@ import httpx
 
 from ledger.providers import values
 from ledger.providers.base import Answer, Outbound, Outcome, Provider, ProviderError
+from ledger.providers.reads import Throttled
 from ledger.providers.wire import Line
 
 MAX_REPLY_BYTES = 256 * 1024
@@ -240,7 +241,8 @@ class HttpProvider(Provider):
             advice = f"Check {' and '.join(self.required_settings)}."
             return ProviderError(f"{self.label} refused the credentials ({said or reply.status}). {advice}")
         cause = "the answer made no sense" if reply.ok else f"HTTP {reply.status} {said}".strip()
-        return ProviderError(f"Could not read {what} from {self.label}: {cause}.")
+        detail = f"Could not read {what} from {self.label}: {cause}."
+        return Throttled(detail, reply.retry_after) if reply.status == 429 else ProviderError(detail)
 
 
 def no_sender(setting: str) -> Answer:

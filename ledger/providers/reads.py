@@ -12,7 +12,7 @@ from enum import StrEnum
 from urllib.parse import parse_qsl
 from uuid import UUID
 
-from ledger.providers.base import Outbound
+from ledger.providers.base import Outbound, ProviderError
 
 # How far a provider's clock may be from ours when an orphan is looked for.
 CLOCK_SKEW = timedelta(minutes=2)
@@ -77,6 +77,8 @@ class Inbound:
     opt_out_type: str = ""
     # One piece of a long reply: a keyword that stands alone in it may be the end of a sentence.
     fragment: bool = False
+    # When the provider received it, where it says.
+    sent_at: datetime | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +102,14 @@ class Webhook:
 
     def form_fields(self) -> list[tuple[str, str]]:
         return [] if self.is_json else _fields(self.body.decode(errors="replace"))
+
+
+class Throttled(ProviderError):
+    """The provider wants fewer reads. `seconds` is the wait that it asks for, if it names one."""
+
+    def __init__(self, detail: str, seconds: float | None) -> None:
+        super().__init__(detail)
+        self.seconds = seconds
 
 
 class WebhookRefused(Exception):
@@ -142,6 +152,11 @@ def attempt_id(carried: str) -> UUID | None:
 class ReadsReceipts(ABC):
     # False where the look-up runs behind the sends by an unstated time, so that None is no finding.
     absence_is_final = True
+    # The most polls a second. They come out of the same rate limit as the sends.
+    poll_rate: float = 50
+    reads_are_charged = False
+    prices_come_late = False
+    id_per_part = False
 
     @abstractmethod
     def receipt(self, message_id: str) -> Receipt | None:
@@ -188,6 +203,12 @@ class ReceivesWebhooks(ABC):
 
     # The content type and body of the answer that the provider expects.
     acknowledgement: tuple[str, bytes] = ("text/plain", b"")
+    # Whether each send tells the provider where to post its receipts.
+    calls_back = False
+    # Whether the provider's own opt-out ends when the person replies START to it.
+    start_ends_block = False
+    # The settings to make, while there is none with which a webhook could be verified.
+    missing_proof = ""
 
     @abstractmethod
     def read_status(self, webhook: Webhook) -> Receipt: ...

@@ -54,6 +54,7 @@ class Sandbox(Provider, ReadsReceipts):
     name = "sandbox"
     label = "Sandbox"
     required_settings = ()
+    poll_rate = 200
 
     @classmethod
     def configure(cls, context: Context) -> Self:

@@ -28,6 +28,8 @@ def verified_twilio_fields(auth_token: str, webhook: Webhook) -> dict[str, str]:
     given = webhook.header("x-twilio-signature")
     if not given:
         raise WebhookRefused("The request has no X-Twilio-Signature header.")
+    if not urlsplit(webhook.url).netloc:
+        raise WebhookRefused("Set SMSGUARD_PUBLIC_URL to the address that Twilio calls: its signature covers that.")
     body_hash = dict(webhook.query_fields()).get("bodySHA256")
     fields = webhook.form_fields() if body_hash is None else []
     query = f"?{webhook.query}" if webhook.query else ""

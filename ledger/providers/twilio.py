@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from ledger.providers import reads
 from ledger.providers.base import Answer, Context, Outbound, Outcome, ProviderError
 from ledger.providers.http import FORM, STATUS_OUTCOMES, Http, HttpProvider, Reply, basic_token, no_sender
-from ledger.providers.reads import Delivery, Inbound, Listed, Receipt, Webhook, WebhookUnreadable
+from ledger.providers.reads import Delivery, Inbound, Listed, Receipt, Webhook, WebhookRefused, WebhookUnreadable
 from ledger.providers.signatures import verified_twilio_fields
 from ledger.providers.values import (
     count,
@@ -71,6 +71,7 @@ DELIVERIES = {
 MAX_VALIDITY = 36_000
 PAGE_SIZE = 1000
 ACCOUNT_SID = re.compile(r"AC[0-9a-fA-F]{32}")
+MESSAGE_SID = re.compile(r"[SM]M[0-9a-fA-F]{32}")
 SERVICE_SID = re.compile(r"MG[0-9a-fA-F]{32}")
 # An E.164 number, a short code, or a name with at least one letter.
 SENDER = re.compile(r"\+[1-9][0-9]{6,14}|[0-9]{3,8}|(?=.*[A-Za-z])[A-Za-z0-9 &+_.-]{1,11}")
@@ -89,12 +90,15 @@ class Twilio(
     required_settings = ("TWILIO_ACCOUNT_SID", "TWILIO_AUTH_TOKEN")
     # Empty TwiML: Twilio sends no reply of its own.
     acknowledgement = ("text/xml", b'<?xml version="1.0" encoding="UTF-8"?><Response/>')
+    prices_come_late = True
+    start_ends_block = True
 
     def __init__(self, context: Context) -> None:
         self._sid = credential(context.env, "TWILIO_ACCOUNT_SID")
         self._token = credential(context.env, "TWILIO_AUTH_TOKEN")
         self._account = f"/2010-04-01/Accounts/{quote(self._sid, safe='')}"
         self._public_url = context.public_url.rstrip("/")
+        self.calls_back = bool(self._public_url)
         self.default_sender = tidy_sender(setting(context.env, "TWILIO_FROM"))
         basic = basic_token(self._sid, self._token)
         self.http = Http(
@@ -123,7 +127,7 @@ class Twilio(
             "Body": outbound.text,
             "ValidityPeriod": str(min(max(int(seconds_until(outbound.expires_at)), 1), MAX_VALIDITY)),
         }
-        if self._public_url:
+        if self.calls_back:
             callback = f"{self._public_url}/webhooks/twilio/status?attempt={outbound.attempt_id.hex}"
             fields["StatusCallback"] = callback
         return self._post(f"{self._account}/Messages.json", fields)
@@ -207,6 +211,8 @@ class Twilio(
         return reads.created_between(self._outgoing(filters), start, end)
 
     def candidates(self, outbound: Outbound, called_at: datetime) -> list[Listed]:
+        if not (outbound.to and outbound.text):
+            return []
         # No date filter: a message that is still queued has no date to be found by.
         newest = islice(self._outgoing({"To": outbound.to}), PAGE_SIZE)
         end = called_at + timedelta(seconds=self.http.timeout) + reads.CLOCK_SKEW
@@ -245,6 +251,9 @@ class Twilio(
         fields = self._verified(webhook, "MessageSid", "From")
         if "Body" not in fields:
             raise WebhookUnreadable("The request has no Body. Is it a status callback?")
+        # The signature has no separators, so a replay could pass as new by moving the next field into this one.
+        if not MESSAGE_SID.fullmatch(fields["MessageSid"]):
+            raise WebhookRefused("The request's MessageSid is not one of Twilio's.")
         opt_out_type = fields.get("OptOutType", "").upper()
         return Inbound(fields["MessageSid"], fields["From"], fields.get("To", ""), fields["Body"], opt_out_type)
 

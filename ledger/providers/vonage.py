@@ -72,12 +72,18 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
     label = "Vonage"
     required_settings = ("VONAGE_API_KEY", "VONAGE_API_SECRET")
     absence_is_final = False
+    poll_rate = 2
+    reads_are_charged = True
+    id_per_part = True
 
     def __init__(self, context: Context) -> None:
         env = context.env
         self._key = credential(env, "VONAGE_API_KEY")
         self._proof = VonageProof.from_env(env)
+        self.missing_proof = "" if self._proof.is_set else "VONAGE_SIGNATURE_SECRET or VONAGE_WEBHOOK_TOKEN"
         self._callback = _callback(context.public_url, self._proof)
+        # A longer one would have every send refused. Without it, the dashboard's address is used.
+        self.calls_back = 0 < len(self._callback) <= MAX_CALLBACK_LENGTH
         self.default_sender = tidy_sender(setting(env, "VONAGE_FROM"))
         # Only reports name the account's currency.
         self._currency = setting(env, "VONAGE_CURRENCY", "EUR").upper()
@@ -118,8 +124,7 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
             "client-ref": outbound.attempt_id.hex,
             "ttl": min(max(int(seconds_until(outbound.expires_at) * 1000), MIN_TTL_MS), MAX_TTL_MS),
         }
-        # A longer one would have every send refused. Without it, the dashboard's address is used.
-        if 0 < len(self._callback) <= MAX_CALLBACK_LENGTH:
+        if self.calls_back:
             fields["callback"] = self._callback
         return self.http.request("POST", "/sms/json", body=urlencode(fields).encode(), headers=FORM)
 
@@ -271,7 +276,8 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
             raise WebhookUnreadable("This is a delivery receipt, and belongs at /webhooks/vonage/status.")
         phone, ours = _e164(fields["msisdn"]), fields.get("to", "")
         fragment = fields.get("concat", "").lower() == "true"
-        return Inbound(fields["messageId"], phone, ours, fields.get("text", ""), fragment=fragment)
+        sent_at = iso_date(fields.get("message-timestamp"))
+        return Inbound(fields["messageId"], phone, ours, fields.get("text", ""), fragment=fragment, sent_at=sent_at)
 
 
 def _callback(public_url: str, proof: VonageProof) -> str:

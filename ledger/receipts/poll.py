@@ -1,2 +1,140 @@
+"""The job that asks providers about the attempts whose poll is due."""
+
+import logging
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models import QuerySet, prefetch_related_objects
+from django.utils import timezone
+
+from ledger import progress
+from ledger.group_commit import commit
+from ledger.models import Attempt, Breaker
+from ledger.models.webhooks import PollTurn
+from ledger.providers import registry
+from ledger.providers.base import Provider, ProviderError
+from ledger.providers.reads import ReadsReceipts, Throttled
+from ledger.receipts import questions, schedule
+from ledger.worker.drain import stopping
+
+logger = logging.getLogger(__name__)
+
+# Seconds for which a turn starts reads, and after which the job leaves a slow provider's turn to end by itself.
+TURN = 4.0
+LONGEST_WAIT = 4.5
+MOST_PER_TURN = 800
+MOST_IN_FLIGHT = 32
+# First polls are sought only this far back, which keeps the search short however long the backlog is.
+RECENTLY = timedelta(minutes=5)
+FAILURES_TO_REST = 5
+REST_AFTER_FAILURES = 15
+REST_AFTER_429 = 30
+LONGEST_REST = 3600
+
+
 def poll_due() -> None:
-    pass
+    providers = [p for p in (*registry.configured().values(), registry.sandbox()) if _due(p).exists()]
+    if not providers or stopping.value:
+        return
+    # A breaker stays open until something is sent, but `may_probe` shows that reads work again.
+    down = set(Breaker.objects.filter(opened_at__isnull=False, may_probe=False).values_list("provider", flat=True))
+    pool = ThreadPoolExecutor(len(providers), thread_name_prefix="poll")
+    turns = [pool.submit(_take_turn, provider) for provider in providers if provider.name not in down]
+    pool.shutdown(wait=False)
+    for turn in wait(turns, LONGEST_WAIT).done:
+        turn.result()
+
+
+def _due(provider: Provider) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(provider=provider.name, poll_at__lte=timezone.now())
+
+
+def _take_turn(provider: Provider) -> None:
+    try:
+        if _claim(provider):
+            turn = Turn(provider)
+            try:
+                turn.run()
+            finally:
+                free_at = timezone.now() + timedelta(seconds=turn.rest)
+                PollTurn.objects.filter(provider=provider.name).update(free_at=free_at)
+    finally:
+        connection.close()
+
+
+def _claim(provider: Provider) -> bool:
+    now = timezone.now()
+    until = now + timedelta(seconds=TURN) + progress.lease()
+    if PollTurn.objects.filter(provider=provider.name, free_at__lte=now).update(free_at=until):
+        return True
+    return PollTurn.objects.get_or_create(provider=provider.name, defaults={"free_at": until})[1]
+
+
+class Turn:
+    """A few seconds of evenly spaced reads from one provider."""
+
+    def __init__(self, provider: Provider) -> None:
+        self.provider = provider
+        self.rate = provider.poll_rate if isinstance(provider, ReadsReceipts) else ReadsReceipts.poll_rate
+        # Seconds for which the provider is to be left alone. Setting it ends the turn.
+        self.rest = 0.0
+        self._failures = 0
+        self._room = threading.Semaphore(MOST_IN_FLIGHT)
+
+    def run(self) -> None:
+        attempts, polls = self._most_pressing(), []
+        ends_at = (next_at := time.monotonic()) + TURN
+        with ThreadPoolExecutor(MOST_IN_FLIGHT, thread_name_prefix="poll") as pool:
+            for attempt in attempts:
+                if schedule.open_question(attempt):
+                    time.sleep(max(0, next_at - time.monotonic()))
+                    next_at = time.monotonic() + 1 / self.rate
+                if not self._may_go_on(ends_at):
+                    break
+                polls.append(pool.submit(self._poll, attempt))
+        for poll in polls:
+            poll.result()
+
+    def _may_go_on(self, ends_at: float) -> bool:
+        left = ends_at - time.monotonic()
+        return left > 0 and self._room.acquire(timeout=left) and not (self.rest or stopping.value)
+
+    def _most_pressing(self) -> list[Attempt]:
+        """First polls, then the latest to fall due, so that a backlog takes only what time is left over."""
+        due = _due(self.provider).select_related("message").order_by("-poll_at")
+        most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
+        first = list(due.filter(polls=0, poll_at__gt=timezone.now() - RECENTLY)[:most])
+        attempts = list(dict.fromkeys([*first, *(due[:most] if len(first) < most else ())]))[:most]
+        if isinstance(self.provider, ReadsReceipts) and self.provider.id_per_part:
+            prefetch_related_objects(attempts, "parts")
+        return attempts
+
+    def _poll(self, attempt: Attempt) -> None:
+        try:
+            if heard := self._ask(attempt):
+                commit(attempt.message.agent_id, questions.record, [heard])
+        finally:
+            self._room.release()
+
+    def _ask(self, attempt: Attempt) -> questions.Heard | None:
+        try:
+            heard = questions.ask(self.provider, attempt)
+        except Throttled as refusal:
+            self.rest = min(refusal.seconds or REST_AFTER_429, LONGEST_REST)
+            return None
+        except Exception as error:
+            self._count_failure(attempt, error)
+            # It waits like any other, so that one which always fails does not stay at the head of the queue.
+            return questions.Heard(attempt)
+        self._failures = 0
+        return heard
+
+    def _count_failure(self, attempt: Attempt, error: Exception) -> None:
+        fields = {"provider": self.provider.name, "attempt": attempt.id}
+        logger.warning("poll_failed", exc_info=not isinstance(error, ProviderError), extra={"ids": fields})
+        self._failures += 1
+        if self._failures >= FAILURES_TO_REST:
+            self.rest = max(self.rest, REST_AFTER_FAILURES)

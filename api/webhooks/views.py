@@ -1,0 +1,49 @@
+"""Receipts and replies that providers post. A request proves itself before anything is read from the ledger."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+
+from api import bodies, errors
+from ledger import replies
+from ledger.providers import registry
+from ledger.providers.reads import ReceivesWebhooks, Webhook, WebhookRefused, WebhookUnreadable
+from ledger.receipts import posted
+from ledger.receipts.refusals import refusals
+
+REFUSALS = {
+    WebhookRefused: (403, "forbidden"),
+    WebhookUnreadable: (400, "invalid_request"),
+    bodies.TooLarge: (413, "too_large"),
+}
+
+
+def receive(request: HttpRequest, provider: str, route: str) -> HttpResponse:
+    try:
+        return _deliver(request, provider, route)
+    except (WebhookRefused, WebhookUnreadable, bodies.TooLarge) as refusal:
+        refusals.count(provider, route, str(refusal))
+        return errors.respond(*REFUSALS[type(refusal)], str(refusal))
+
+
+def _deliver(request: HttpRequest, provider: str, route: str) -> HttpResponse:
+    adapter = registry.get(provider)
+    if not isinstance(adapter, ReceivesWebhooks):
+        raise WebhookRefused("This provider is not configured, so nothing from it can be verified.")
+    webhook = Webhook(
+        url=settings.SMSGUARD_PUBLIC_URL + request.path_info,
+        query=request.META.get("QUERY_STRING", ""),
+        body=_read(request),
+        headers=request.headers,
+    )
+    if route == "status":
+        posted.receive(provider, adapter.read_status(webhook))
+    else:
+        replies.receive(provider, adapter.read_inbound(webhook))
+    content_type, body = adapter.acknowledgement
+    return HttpResponse(body, content_type)
+
+
+def _read(request: HttpRequest) -> bytes:
+    if len(body := request.read(bodies.LARGEST_BODY + 1)) > bodies.LARGEST_BODY:
+        raise bodies.TooLarge(f"The body is larger than {bodies.LARGEST_BODY // 1024} KB.")
+    return body

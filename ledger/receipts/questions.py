@@ -1,0 +1,91 @@
+"""One poll: ask the provider an attempt's open question, away from the database, then record what it said."""
+
+from dataclasses import dataclass, field
+
+from ledger import progress
+from ledger.book import Book
+from ledger.models import Attempt, Message
+from ledger.providers import reads
+from ledger.providers.base import Outbound, Provider
+from ledger.receipts import orphans, parts, schedule
+from ledger.receipts.apply import apply_receipt, attempt_in, note_finding, suppress
+from ledger.receipts.schedule import Question
+from ledger.states import Halt
+
+
+@dataclass(slots=True)
+class Heard:
+    # As it was when the provider was asked, with its message and parts.
+    attempt: Attempt
+    receipts: list[reads.Receipt] = field(default_factory=list)
+    candidates: list[reads.Listed] = field(default_factory=list)
+    missing: bool = False
+    suppressed: bool = False
+    # There is no use in asking again.
+    conclusive: bool = False
+
+
+def ask(provider: Provider, attempt: Attempt) -> Heard:
+    """Raises ProviderError."""
+    question, message = schedule.open_question(attempt), attempt.message
+    if question == Question.SUPPRESSION and isinstance(provider, reads.ChecksSuppression) and message.recipient:
+        return Heard(attempt, suppressed=provider.is_suppressed(message.recipient), conclusive=True)
+    if isinstance(provider, reads.FindsOrphans) and (question == Question.ORPHAN or _lacks_part_ids(attempt)):
+        return Heard(attempt, candidates=provider.candidates(_as_sent(message, attempt), attempt.started_at))
+    if question == Question.RECEIPT and isinstance(provider, reads.ReadsReceipts):
+        return _read_receipts(provider, attempt)
+    return Heard(attempt, conclusive=True)
+
+
+def _lacks_part_ids(attempt: Attempt) -> bool:
+    """Only the provider's answer names every part."""
+    unanswered = attempt.outcome == Attempt.Outcome.ACCEPTED and attempt.segments is None and not attempt.delivery
+    return unanswered and parts.has_id_per_part(attempt) and attempt.message.segments > 1
+
+
+def _as_sent(message: Message, attempt: Attempt) -> Outbound:
+    return Outbound(message.id, attempt.id, message.recipient, message.text, message.expires_at, attempt.sender)
+
+
+def _read_receipts(provider: reads.ReadsReceipts, attempt: Attempt) -> Heard:
+    known = attempt.parts.all() if provider.id_per_part else ()
+    wanted = [part.provider_message_id for part in known if not part.delivery] if known else []
+    heard = Heard(attempt)
+    for provider_id in wanted or [attempt.provider_message_id]:
+        receipt = provider.receipt(provider_id)
+        if receipt is None:
+            heard.missing = provider.absence_is_final
+            break
+        heard.receipts.append(receipt)
+        if receipt.delivery != reads.Delivery.DELIVERED:
+            # The other parts cannot make the text delivered, so they need not be paid for now.
+            break
+    return heard
+
+
+def record(book: Book, answers: list[Heard]) -> list[None]:
+    messages = {message.id: message for message in book.messages([heard.attempt.message_id for heard in answers])}
+    for heard in answers:
+        message = messages[heard.attempt.message_id]
+        attempt = attempt_in(book, message, heard.attempt.id)
+        # Otherwise a late answer or a webhook came while we were asking, and has planned the next poll.
+        if attempt.outcome == heard.attempt.outcome:
+            _record(book, message, attempt, heard)
+    return [None] * len(answers)
+
+
+def _record(book: Book, message: Message, attempt: Attempt, heard: Heard) -> None:
+    for receipt in heard.receipts or orphans.receipts_of(message, attempt, heard.candidates):
+        apply_receipt(book, message, attempt, receipt)
+    if heard.missing:
+        attempt.missing_at = book.now
+        note_finding(book, message, attempt, "missing")
+    if heard.suppressed:
+        suppress(message, attempt)
+        attempt.error_code = Halt.OPTED_OUT.value
+        progress.conclude(book, message)
+        note_finding(book, message, attempt, "suppressed")
+    plan = schedule.next_poll if attempt.delivery == heard.attempt.delivery else schedule.after_news
+    attempt.poll_at = None if heard.conclusive else plan(attempt, book.now)
+    attempt.polls += 1
+    book.save(attempt)

@@ -1,0 +1,59 @@
+"""What is left to learn about an attempt, and when to ask."""
+
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from ledger.models import Attempt
+from ledger.providers import reads, registry
+from ledger.settle import FIRST_POLL
+from ledger.states import Halt
+
+# Carriers have given up by then.
+LAST_POLL = timedelta(hours=72)
+SHORTEST_WAIT_FOR_PRICE = timedelta(minutes=1)
+# Each poll comes when the attempt is this many times as old as at the one before.
+GROWTH = 2
+GROWTH_WITH_CALLBACKS = 8
+GROWTH_WHEN_CHARGED = 30
+
+
+class Question(Enum):
+    RECEIPT = auto()
+    ORPHAN = auto()
+    SUPPRESSION = auto()
+
+
+def open_question(attempt: Attempt) -> Question | None:
+    provider = registry.get(attempt.provider)
+    failed = attempt.outcome == Attempt.Outcome.PERMANENT or attempt.delivery == Attempt.Delivery.UNDELIVERED
+    if failed and isinstance(provider, reads.ChecksSuppression) and attempt.error_code != Halt.OPTED_OUT:
+        return Question.SUPPRESSION
+    if attempt.outcome == Attempt.Outcome.UNKNOWN and isinstance(provider, reads.FindsOrphans):
+        return Question.ORPHAN
+    if attempt.outcome == Attempt.Outcome.ACCEPTED and isinstance(provider, reads.ReadsReceipts):
+        unpriced = provider.prices_come_late and attempt.cost_micros is None
+        unfinished = not attempt.delivery or (unpriced and attempt.delivery != Attempt.Delivery.CANCELLED)
+        return Question.RECEIPT if unfinished and not attempt.missing_at else None
+    return None
+
+
+def after_news(attempt: Attempt, now: datetime) -> datetime | None:
+    return now if open_question(attempt) == Question.SUPPRESSION else next_poll(attempt, now)
+
+
+def next_poll(attempt: Attempt, now: datetime) -> datetime | None:
+    last = attempt.started_at + LAST_POLL
+    if now >= last or not (question := open_question(attempt)):
+        return None
+    shortest = SHORTEST_WAIT_FOR_PRICE if attempt.delivery else FIRST_POLL
+    return min(now + max((now - attempt.started_at) * (_growth(attempt, question) - 1), shortest), last)
+
+
+def _growth(attempt: Attempt, question: Question) -> int:
+    provider = registry.get(attempt.provider)
+    if isinstance(provider, reads.ReadsReceipts) and provider.reads_are_charged:
+        return GROWTH_WHEN_CHARGED
+    # An orphan's callbacks were probably lost in the same outage as its answer.
+    if isinstance(provider, reads.ReceivesWebhooks) and provider.calls_back and question == Question.RECEIPT:
+        return GROWTH_WITH_CALLBACKS
+    return GROWTH
