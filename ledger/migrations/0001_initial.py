@@ -453,6 +453,13 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="PollTurn",
+            fields=[
+                ("provider", models.CharField(max_length=20, primary_key=True, serialize=False)),
+                ("free_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Reconciliation",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
