@@ -19,7 +19,10 @@ class TooLarge(exceptions.APIException):
 
 
 def respond(body: Any, status: int = 200) -> HttpResponse:
-    return HttpResponse(orjson.dumps(body, option=orjson.OPT_UTC_Z), "application/json", status)
+    content = orjson.dumps(body, option=orjson.OPT_UTC_Z)
+    response = HttpResponse(content, "application/json", status)
+    response["Content-Length"] = len(content)
+    return response
 
 
 def read_body(request: Request, largest: int = LARGEST_BODY) -> Any:

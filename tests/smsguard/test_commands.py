@@ -1,0 +1,60 @@
+import io
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from ledger.models import Agent, ApiKey
+from tests.support.caller import Caller, request
+
+
+def run(*arguments):
+    output = io.StringIO()
+    call_command(*arguments, stdout=output)
+    return output.getvalue()
+
+
+def test_agent_add_works_before_any_server_has_run_and_prints_only_the_key(processes, tmp_path):
+    (tmp_path / ".env").write_bytes(f'\ufeffexport DATABASE_URL="sqlite:///{tmp_path}/new.db"\r\n'.encode())
+    del processes.environment["DATABASE_URL"]
+    result = processes.run("agent", "add", "support-bot", SMSGUARD_ENV_FILE=".env")
+
+    assert (result.returncode, result.stderr, len(result.stdout.split())) == (0, "", 1)
+    assert result.stdout.startswith("sg_live_")
+    assert b"support-bot" in b"".join(path.read_bytes() for path in tmp_path.glob("new.db*"))
+
+
+def test_keys_are_stored_hashed_and_can_be_rotated(db):
+    first = run("agent", "add", "bot", "--test", "--budget", "2").strip()
+    second = run("agent", "key", "bot").strip()
+    run("agent", "revoke", "bot", first)
+    agent = Agent.objects.get()
+
+    assert Caller(agent, first).post("/v1/sms/send", request()).status_code == 401
+    assert Caller(agent, second).send()["budget"]["limit"] == 2
+    assert run("agent", "list") == f"bot\ttest\t{second[:16]}\n"
+    assert second not in str(list(ApiKey.objects.values()))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("agent", "add", "bot"), "already"),
+        (("agent", "add", "b", "--budget", "-1"), "budget"),
+        (("pause", "x"), "no agent"),
+    ],
+)
+def test_a_refusal_names_its_cause(add_agent, arguments, cause):
+    add_agent("bot")
+
+    with pytest.raises(CommandError, match=cause):
+        run(*arguments)
+
+
+@pytest.mark.parametrize("subject", [[], ["bot"]])
+def test_pause_and_resume(add_agent, subject):
+    caller = add_agent("bot", sandbox=True)
+    run("pause", *subject, "--why", "An incident")
+    assert caller.send_another()["status"] == "queued"
+
+    run("resume", *subject)
+    assert caller.send_another()["status"] == "sent"
