@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import orjson
-from django.http import HttpResponse
+from django.http import HttpRequest, HttpResponse
 from rest_framework import exceptions, negotiation
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
@@ -25,14 +25,19 @@ def respond(body: Any, status: int = 200) -> HttpResponse:
     return response
 
 
-def read_body(request: Request, largest: int = LARGEST_BODY) -> Any:
-    meta = request._request.META
+def read_bytes(request: HttpRequest, largest: int = LARGEST_BODY) -> bytes:
+    meta = request.META
     declared = meta.get("CONTENT_LENGTH") or ""
     # Django reads nothing of a chunked body, which declares no length.
-    stream = request._request if declared else meta["wsgi.input"]
+    stream = request if declared else meta["wsgi.input"]
     too_long = declared.isdecimal() and int(declared) > largest
     if too_long or len(body := stream.read(largest + 1)) > largest:
         raise TooLarge(f"The body is larger than {largest // 1024:,} KB.")
+    return bytes(body)
+
+
+def read_body(request: Request, largest: int = LARGEST_BODY) -> Any:
+    body = read_bytes(request._request, largest)
     try:
         # Unlike orjson it lets half a surrogate pair through, so that the error can name the field.
         return json.loads(body)

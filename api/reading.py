@@ -29,8 +29,11 @@ def detail(agent: Agent, message_id: str) -> dict[str, Any]:
 
 def page(agent: Agent, query: dict[str, Any]) -> dict[str, Any]:
     """Newest first. `query` is as MessageQuerySerializer gives it."""
-    size = query.get("limit", PAGE)
-    found = list(_matching(agent, query).select_related("run").order_by("-id")[: size + 1])
+    return page_of(agent, _matching(agent, query).order_by("-id"), query.get("limit", PAGE))
+
+
+def page_of(agent: Agent, messages: QuerySet[Message], size: int = PAGE) -> dict[str, Any]:
+    found = list(messages.select_related("run")[: size + 1])
     paused = pause.is_paused(agent)
     return {
         "results": [answers.of_message(message, paused=paused) for message in found[:size]],

@@ -65,8 +65,8 @@ def _repeat(book: Book, request: Request, message: Message, run: Run) -> Decisio
     message.last_repeat_at = book.now
     book.save(message)
     wording, others = request.wording(), message.other_wordings or []
-    differs = wording != message.wording
-    if differs and wording not in others and len(others) < MOST_OTHER_WORDINGS and not message.redacted_at:
+    differs = wording != message.wording and not message.redacted_at
+    if differs and wording not in others and len(others) < MOST_OTHER_WORDINGS:
         message.other_wordings = [*others, wording]
         book.note(Event.Kind.REWORDED, message, by=Event.BY_AGENT, note=request.as_asked())
     return Decision(message, run, book.paused, repeat=True, text_differs=differs)

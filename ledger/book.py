@@ -16,7 +16,7 @@ from uuid import UUID
 from django.db import transaction
 from django.utils import timezone
 
-from ledger import store
+from ledger import ids, store
 from ledger.breakers import Breakers
 from ledger.models import Attempt, Event, Message, Part, Run, Tally
 from ledger.states import State, may_move
@@ -56,10 +56,10 @@ class Book:
     def breakers(self) -> Breakers:
         return Breakers(self.now, at_rest=self._standing.breakers_at_rest)
 
-    def messages(self, ids: Collection[UUID]) -> list[Message]:
-        """This agent's messages among `ids`, in that order, with their attempts."""
-        self._keep(self.store.select(Message, "id", {key for key in ids if key not in self._messages}))
-        found = [self._messages[key] for key in dict.fromkeys(ids) if key in self._messages]
+    def messages(self, keys: Collection[UUID]) -> list[Message]:
+        """This agent's messages among `keys`, in that order, with their attempts."""
+        self._keep(self.store.select(Message, "id", {key for key in keys if key not in self._messages}))
+        found = [self._messages[key] for key in dict.fromkeys(keys) if key in self._messages]
         self._load_attempts(found)
         return found
 
@@ -80,10 +80,10 @@ class Book:
             missing[attempt.message_id].append(attempt)
         self._attempts |= missing
 
-    def runs(self, ids: Collection[UUID]) -> dict[UUID, Run]:
-        for run in self.store.select(Run, "id", {key for key in ids if key not in self._runs}):
+    def runs(self, keys: Collection[UUID]) -> dict[UUID, Run]:
+        for run in self.store.select(Run, "id", {key for key in keys if key not in self._runs}):
             self._runs[run.id] = run
-        return {key: self._runs[key] for key in ids if key in self._runs}
+        return {key: self._runs[key] for key in keys if key in self._runs}
 
     def run(self, message: Message) -> Run:
         return self._runs.get(message.run_id) or self.runs([message.run_id])[message.run_id]
@@ -136,6 +136,7 @@ class Book:
     def write(self) -> None:
         for message in self._changed[Message].values():
             message.revision += 1
+        self._mark_totals_stale()
         for model, rows in self._changed.items():
             if rows:
                 self.store.upsert(model, rows.values())
@@ -143,6 +144,12 @@ class Book:
         if self._events:
             Event.objects.bulk_create(self._events)
             self._events.clear()
+
+    def _mark_totals_stale(self) -> None:
+        days = {str(ids.day_of(message.id)): 0 for message in self._changed[Message].values()}
+        if not days.items() <= self.tally.stale_days.items():
+            self.tally.stale_days |= days
+            self.save(self.tally)
 
 
 @contextmanager

@@ -83,7 +83,7 @@ def _opened_run(book: Book, request: Request) -> Run:
 
 
 def key_of(book: Book, request: Request, run: Run) -> str:
-    return ids.dedupe_key(book.agent.id, request.channel, run.name, request.step_id, request.purpose, request.recipient)
+    return ids.dedupe_key(book.agent.id, request.channel, run.id, request.step_id, request.purpose, request.recipient)
 
 
 def draft_all(book: Book, fresh: list[tuple[Request, Run, str]]) -> dict[int, Draft | LedgerError]:

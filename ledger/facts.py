@@ -24,13 +24,13 @@ class Facts:
             settings.SMSGUARD_RECIPIENT_LIMIT if agent.recipient_limit is None else agent.recipient_limit
         )
         self._messages = messages
-        self._admitted_before = [message.id for message in messages if message.admitted_at]
 
     def has_opted_out(self, message: Message) -> bool:
         return message.recipient in self._opted_out
 
     def sends_this_hour(self, message: Message) -> int:
-        return self._history[0][message.recipient]
+        """Those other than this message, which a replay finds among them."""
+        return self._history[0][message.recipient] - self._is_counted(message)
 
     def has_look_alike(self, message: Message) -> bool:
         return message.fingerprint in self._history[1]
@@ -42,7 +42,7 @@ class Facts:
     def remember(self, message: Message) -> None:
         """Make a message that was just admitted count against those decided after it."""
         counts, fingerprints = self._history
-        counts[message.recipient] += 1
+        counts[message.recipient] += not self._is_counted(message)
         fingerprints.add(message.fingerprint)
 
     def devices(self, message: Message) -> list[Device]:
@@ -59,6 +59,9 @@ class Facts:
         if message.channel == Channel.SMS:
             return phones.time_zones(message.recipient)
         return tuple(device.time_zone for device in self.devices(message) if device.time_zone)
+
+    def _is_counted(self, message: Message) -> bool:
+        return message.admitted_at is not None and message.admitted_at > self.book.now - RECIPIENT_WINDOW
 
     def _recipients(self, channel: Channel) -> set[str]:
         return {m.recipient for m in self._messages if m.channel == channel and m.recipient}
@@ -79,7 +82,6 @@ class Facts:
             {message.fingerprint for message in self._messages if message.fingerprint is not None},
             since=self.book.now - RECIPIENT_WINDOW,
             alike_since=self.book.now - LOOK_ALIKE_WINDOW,
-            apart_from=self._admitted_before,
         ):
             counts[recipient] += count
             fingerprints.add(fingerprint)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
 
 from ledger.book import Book, open_book
 from ledger.errors import Overloaded
@@ -17,7 +17,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Verb = Callable[[Book, list[Item]], Sequence[Result]]
 
-DATABASE_TROUBLE = (OperationalError, InterfaceError)
+# InternalError is how PostgreSQL ends a stalled transaction, and how a standby refuses a write.
+DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 MOST_ITEMS_PER_COMMIT = 400
 # Work that has not begun by then is withdrawn, so an overloaded server claims nothing.
 LONGEST_QUEUE_WAIT = 5

@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 import unicodedata
+from datetime import datetime
 from functools import lru_cache
 from uuid import UUID
 
@@ -21,13 +22,24 @@ def new_id() -> UUID:
     return UUID(int=milliseconds << 80 | 0x7 << 76 | fraction << 64 | 0b10 << 62 | random)
 
 
+def day_of(key: UUID) -> int:
+    """The UTC day on which an id was made, counted from 1970."""
+    return (key.int >> 80) // 86_400_000
+
+
+def first_at(moment: datetime) -> UUID:
+    """The lowest id that can be made at that time."""
+    return UUID(int=int(moment.timestamp() * 1000) << 80)
+
+
 def digest(*parts: str | int) -> bytes:
     # JSON is unambiguous, whereas any separator can also occur inside a part.
     return hashlib.sha256(orjson.dumps(parts)).digest()
 
 
-def dedupe_key(agent_id: int, channel: str, run_id: str, step_id: str, purpose: str, recipient: str) -> str:
-    return digest(agent_id, channel, run_id, step_id, fold_purpose(purpose), recipient).hex()
+def dedupe_key(agent_id: int, channel: str, run: UUID, step_id: str, purpose: str, recipient: str) -> str:
+    """`run` is the `run_key`, which outlasts the erasure of a run id that held a phone number."""
+    return digest(agent_id, channel, run.hex, step_id, fold_purpose(purpose), recipient).hex()
 
 
 def run_key(agent_id: int, run_id: str) -> UUID:

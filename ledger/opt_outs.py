@@ -26,9 +26,11 @@ def add(numbers: Collection[str], *, source: OptOut.Source, by: str, note: str =
     return added
 
 
-def add_from_provider(number: str, provider: str, *, sandbox: bool) -> None:
+def add_from_provider(number: str, provider: str, *, sandbox: bool, erased: bool = False) -> None:
     """Safe inside a book. Messages that wait for the number are stopped when they next come up."""
     _insert([number], source=OptOut.Source.PROVIDER, by=Event.BY_PROVIDER, note=provider, sandbox=sandbox)
+    if erased:
+        of_number(number).update(number="")
 
 
 def lift(opt_outs: QuerySet[OptOut], *, by: str, note: str = "") -> int:
@@ -51,8 +53,10 @@ def _insert(numbers: list[str], *, source: OptOut.Source, by: str, note: str, sa
     rows = [OptOut(digest=d, number=by_digest[d], sandbox=sandbox, source=source, actor=by, note=note) for d in new]
     OptOut.objects.bulk_create(rows, ignore_conflicts=True)
     if source in (OptOut.Source.CONSOLE, OptOut.Source.IMPORT):
-        # START lifts what a reply made, and must not undo this second, separate request.
-        known.filter(source=OptOut.Source.REPLY).update(source=source, actor=by, note=note)
+        # START lifts what a reply or its provider made, and must not undo this second, separate request.
+        known.filter(source__in=[OptOut.Source.REPLY, OptOut.Source.PROVIDER]).update(
+            source=source, actor=by, note=note
+        )
     return new
 
 

@@ -8,7 +8,7 @@ from django.conf import settings
 from ledger.book import Book
 from ledger.models import Attempt, Event, Message
 from ledger.providers import registry
-from ledger.states import HALT_STATES, WENT_OUT, Channel, Halt, State, may_move
+from ledger.states import HALT_STATES, WAITING, WENT_OUT, Channel, Halt, State, may_move
 
 Outcome, Verdict, Delivery = Attempt.Outcome, Attempt.Verdict, Attempt.Delivery
 
@@ -77,6 +77,13 @@ def conclude(book: Book, message: Message) -> None:
 def _stands(message: Message, best: Progress) -> bool:
     """A hold or a final verdict gives way to nothing but a late acceptance."""
     return (message.state == State.HELD and not message.halt) or not may_move(message.state or best.state, best.state)
+
+
+def is_unfinished(book: Book, message: Message) -> bool:
+    """Whether a further call could still follow, unless it is halted."""
+    if message.state in WAITING | {State.SENDING, State.UNKNOWN} or message.due_at:
+        return True
+    return any(attempt.lease_until for attempt in book.attempts(message))
 
 
 def halt(book: Book, message: Message, reason: Halt, detail: str = "") -> None:

@@ -75,20 +75,22 @@ def _record(book: Book, message: Message, attempt: Attempt, result: Result) -> N
         # A receipt has proved it already, so only an acceptance has anything to add.
         if answer.outcome == Outcome.ACCEPTED:
             _copy_acceptance(book, attempt, answer)
+            if answer.code and not attempt.delivery:
+                _copy_error(message, attempt, answer)
         return
     _copy_outcome(book, message, attempt, answer)
     if answer.opted_out and message.channel == Channel.SMS:
         attempt.error_code = Halt.OPTED_OUT.value
-        opt_outs.add_from_provider(result.call.outbound.to, attempt.provider, sandbox=message.sandbox)
+        opt_outs.add_from_provider(
+            result.call.outbound.to, attempt.provider, sandbox=message.sandbox, erased=not message.recipient
+        )
     if answer.token:
         devices.heed_verdict(attempt, answer)
 
 
 def _copy_outcome(book: Book, message: Message, attempt: Attempt, answer: Answer) -> None:
     attempt.outcome = answer.outcome.value
-    attempt.error_code = answer.code
-    # Providers quote numbers and texts, which must not come back once they have been erased.
-    attempt.error_detail = "" if message.redacted_at else storable(answer.detail, 500)
+    _copy_error(message, attempt, answer)
     attempt.request_id = storable(answer.request_id, 255)
     attempt.pinned, attempt.unreached = answer.pinned, answer.unreached
     attempt.poll_at = None
@@ -98,6 +100,12 @@ def _copy_outcome(book: Book, message: Message, attempt: Attempt, answer: Answer
         _copy_acceptance(book, attempt, answer)
     elif answer.outcome in (Outcome.RETRY, Outcome.CONFIG, Outcome.UNKNOWN):
         _plan_retry(book, message, attempt, answer)
+
+
+def _copy_error(message: Message, attempt: Attempt, answer: Answer) -> None:
+    attempt.error_code = answer.code
+    # Providers quote numbers and texts, which must not come back once they have been erased.
+    attempt.error_detail = "" if message.redacted_at else storable(answer.detail, 500)
 
 
 def _copy_acceptance(book: Book, attempt: Attempt, answer: Answer) -> None:

@@ -139,10 +139,9 @@ class Store:
         *,
         since: datetime,
         alike_since: datetime,
-        apart_from: Collection[UUID],
     ) -> list[tuple[str, int | None, int]]:
         """Counts by recipient, split out by fingerprint where one of those given was used lately."""
-        failed = ", ".join(f"'{state}'" for state in sorted(NOT_SENT | {State.DEAD, State.UNDELIVERED}))
+        failed = ", ".join(f"'{state}'" for state in sorted(NOT_SENT | {State.HELD, State.DEAD, State.UNDELIVERED}))
         # "+ 0" keeps the planner off the indexes that lead with the agent, which match most of the table.
         sql = f"""
             SELECT recipient,
@@ -151,10 +150,9 @@ class Store:
                 count(*)
             FROM ledger_message
             WHERE recipient {self.among("text")} AND admitted_at > %s AND agent_id + 0 = %s
-                AND NOT (id {self.among("uuid")})
             GROUP BY 1, 2"""
         alike = [self.moment(alike_since), self.pack(fingerprints)]
-        return self.query(sql, [*alike, self.pack(recipients), self.moment(since), agent_id, self.pack(apart_from)])
+        return self.query(sql, [*alike, self.pack(recipients), self.moment(since), agent_id])
 
     def lanes_with_work(self, now: datetime) -> list[Lane]:
         lanes = " UNION ALL ".join(

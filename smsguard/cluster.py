@@ -8,26 +8,36 @@ import signal
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.process import BaseProcess
 
 from django.conf import settings
 from django.db import connection
 from django_q.cluster import Sentinel
 from django_q.tasks import async_task
 
+from ledger.calls import SAVING_PATIENCE
 from ledger.group_commit import DATABASE_TROUBLE
-from ledger.worker import drain, jobs
+from ledger.worker import drain, jobs, shift
 from smsguard.processes import when_orphaned
 
 logger = logging.getLogger(__name__)
 
 ENQUEUE_AFTER = 2
-# A process that is killed while it holds one of django-q2's queue locks leaves the rest waiting for ever.
-REBUILD_AFTER_TRIES = 4
+REBUILD_AFTER_TRIES = 10
 
 
-class Stalled(Exception):
-    pass
+class Over(Exception):
+    """Ends a cluster without django-q2's own shutdown, which can wait for ever on a dead process's lock."""
+
+
+class Cluster(Sentinel):  # type: ignore[misc]
+    def reincarnate(self, process: BaseProcess) -> None:
+        # A process that is killed while it holds one of the queues' locks leaves the rest waiting for ever.
+        if (process.exitcode or 0) < 0:
+            raise Over
+        super().reincarnate(process)
 
 
 class Keeper:
@@ -38,21 +48,23 @@ class Keeper:
         self._tries = 0
 
     def is_set(self) -> bool:
-        return bool(drain.stopping.value)
+        return bool(shift.stopping.value)
 
     def wait(self, seconds: float) -> bool:
-        if drain.last_tick.value > self._enqueued_at:
+        if shift.last_tick.value > self._enqueued_at:
             self._tries = 0
-        if time.monotonic() > max(drain.last_tick.value, self._enqueued_at) + ENQUEUE_AFTER:
+        if time.monotonic() > max(shift.last_tick.value, self._enqueued_at) + ENQUEUE_AFTER:
             self._enqueue_drain()
         time.sleep(seconds)
-        return self.is_set()
+        if self.is_set():
+            raise Over
+        return False
 
     def _enqueue_drain(self) -> None:
         if _drain_is_alive():
             return
         if self._tries >= REBUILD_AFTER_TRIES:
-            raise Stalled
+            raise Over
         try:
             async_task(drain.drain)
             self._enqueued_at, self._tries = time.monotonic(), self._tries + 1
@@ -64,35 +76,50 @@ class Keeper:
 
 def _drain_is_alive() -> bool:
     """One that is only slow, as behind a lock, needs no successor, and its calls must not be cut off."""
-    recent = time.monotonic() < drain.last_tick.value + drain.SLICE
-    return recent and drain.holder.value in [child.pid for child in multiprocessing.active_children()]
+    recent = time.monotonic() < shift.last_tick.value + drain.SLICE
+    return recent and shift.holder.value in [child.pid for child in multiprocessing.active_children()]
 
 
 def run() -> None:
     sentinel_pid = os.getpid()
-    os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _finish_alone))
+    os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _leave_alone))
     # What is loaded by now stays shared with the forks, instead of being copied by their collectors.
     gc.freeze()
-    while not drain.stopping.value:
-        sentinel = Sentinel(Keeper(), threading.Event(), uuid.uuid4(), start=False)
+    while not shift.stopping.value:
+        cluster = Cluster(Keeper(), threading.Event(), uuid.uuid4(), start=False)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop())
-        try:
-            sentinel.start()
-        except Stalled:
-            logger.error("cluster_rebuilt")
-            for child in multiprocessing.active_children():
-                child.kill()
-    with suppress(*DATABASE_TROUBLE):
-        jobs.sign_off()
+        with suppress(Over):
+            cluster.start()
+        _wind_down()
 
 
 def stop() -> None:
-    drain.stopping.value = True
+    shift.stopping.value = True
 
 
-def _finish_alone() -> None:
+def _wind_down() -> None:
+    """Calls in flight finish. A job that is cut short loses nothing, and is run again."""
+    if not shift.stopping.value:
+        logger.error("cluster_rebuilt")
+    shift.dismissed.value = True
+    _wait_for_calls(lambda: [child.pid for child in multiprocessing.active_children()])
+    for child in multiprocessing.active_children():
+        child.kill()
+        child.join()
+    shift.reset()
+    with suppress(*DATABASE_TROUBLE):
+        jobs.sign_off()
+    connection.close()
+
+
+def _leave_alone() -> None:
     stop()
-    if drain.holder.value == os.getpid():
-        time.sleep(settings.SMSGUARD_PROVIDER_TIMEOUT + 1)
+    _wait_for_calls(lambda: [os.getpid()])
     os._exit(1)
+
+
+def _wait_for_calls(processes: Callable[[], list[int | None]]) -> None:
+    deadline = time.monotonic() + settings.SMSGUARD_PROVIDER_TIMEOUT + SAVING_PATIENCE
+    while time.monotonic() < deadline and any(map(shift.is_sending, processes())):
+        time.sleep(0.05)

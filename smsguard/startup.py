@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import connection
+from django.db import ProgrammingError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
@@ -32,6 +32,10 @@ def exclusively() -> Iterator[None]:
 
 
 def migrate() -> None:
+    try:
+        connection.ensure_connection()
+    except ProgrammingError as error:
+        raise ImproperlyConfigured(f"DATABASE_URL has a bad option: {str(error).strip()}.") from None
     with exclusively():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):

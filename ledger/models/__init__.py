@@ -1,5 +1,5 @@
 from ledger.models.agents import Agent, ApiKey, Tally
-from ledger.models.alerts import Alert
+from ledger.models.alerts import Alert, Notice
 from ledger.models.attempts import Attempt, Part
 from ledger.models.devices import Device
 from ledger.models.events import Event
@@ -20,10 +20,12 @@ __all__ = [
     "DailyTotal",
     "Device",
     "Discrepancy",
+    "Discrepancy",
     "Event",
     "Installation",
     "Job",
     "Message",
+    "Notice",
     "OptOut",
     "Part",
     "Reconciliation",

@@ -70,6 +70,8 @@ class Tally(models.Model):
     # Calls past the bounds on held and refused messages, which leave no row of their own.
     overflow = models.PositiveBigIntegerField(default=0)
     last_overflow_at = models.DateTimeField(null=True)
+    # The days (ledger.ids.day_of) whose DailyTotal is out of date: 0, or the token of the job recounting it.
+    stale_days = models.JSONField(default=dict)
     # The UTC day that the next two count.
     day = models.DateField(null=True)
     segments_today = models.PositiveBigIntegerField(default=0)

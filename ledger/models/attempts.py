@@ -111,6 +111,7 @@ class Part(models.Model):
     attempt = models.ForeignKey(Attempt, models.PROTECT, related_name="parts")
     provider_message_id = models.CharField(max_length=255, db_index=True)
     delivery = models.CharField(max_length=12, choices=Attempt.Delivery, blank=True)
+    cost_micros = models.BigIntegerField(null=True)
 
     def __str__(self) -> str:
         return self.provider_message_id

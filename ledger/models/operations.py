@@ -8,6 +8,8 @@ class Installation(models.Model):
 
     secret_digest = models.CharField(max_length=64, blank=True)
     paused_at = models.DateTimeField(null=True)
+    # How far retention has got in each table.
+    redacted_through = models.JSONField(default=dict)
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(id=1), name="installation_single_row")]
@@ -51,9 +53,12 @@ class Job(models.Model):
 
     name = models.CharField(max_length=100, primary_key=True)
     due_at = models.DateTimeField()
+    # The Worker that ran it last.
+    queue = models.CharField(max_length=100, blank=True)
     running_until = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     failed = models.BooleanField(default=False)
+    failing_since = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.name

@@ -6,11 +6,9 @@ claiming until its successor has taken over, so there is no gap between them, an
 
 import logging
 import math
-import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from multiprocessing.sharedctypes import RawValue
 from typing import Any
 from uuid import UUID
 
@@ -26,7 +24,8 @@ from ledger.facts import Facts
 from ledger.group_commit import DATABASE_TROUBLE, commit
 from ledger.providers import registry
 from ledger.states import Channel, Halt
-from ledger.worker import jobs, sweeps
+from ledger.worker import jobs, shift, sweeps
+from ledger.worker.shift import stopping as stopping
 
 logger = logging.getLogger(__name__)
 
@@ -40,23 +39,17 @@ CHORES_EVERY = 1
 SLICE = 60
 LONGEST_SLICE = 240
 
-# Shared by the cluster's processes, which fork after this module is imported. No lock, so none can die holding one.
-holder = RawValue("q", 0)
-last_tick = RawValue("d", 0.0)
-stopping = RawValue("b", False)
-
 
 def drain() -> None:
-    holder.value = os.getpid()
     started = time.monotonic()
     hand_over_at = started + SLICE
-    with Sender() as sender:
-        while holder.value == os.getpid() and not stopping.value:
-            last_tick.value = time.monotonic()
-            if last_tick.value > started + LONGEST_SLICE:
-                holder.value = 0
+    with shift.turn(), Sender() as sender:
+        while shift.may_claim():
+            shift.last_tick.value = time.monotonic()
+            if shift.last_tick.value > started + LONGEST_SLICE:
+                shift.holder.value = 0
             try:
-                if last_tick.value > hand_over_at:
+                if shift.last_tick.value > hand_over_at:
                     async_task(drain)
                     hand_over_at = math.inf
                 time.sleep(sender.tick())

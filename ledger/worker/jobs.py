@@ -6,7 +6,8 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Value
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.module_loading import import_string
 from django_q.models import OrmQ, Task
@@ -47,7 +48,7 @@ def enqueue_due() -> None:
         if (running_until or due_at) > now:
             continue
         unclaimed = Job.objects.filter(name=name, due_at=due_at, running_until=running_until)
-        if unclaimed.update(due_at=now + job.every, running_until=now + job.patience):
+        if unclaimed.update(due_at=now + job.every, running_until=now + job.patience, queue=settings.Q_CLUSTER["name"]):
             async_task(run, name)
 
 
@@ -58,11 +59,13 @@ def run(name: str) -> None:
     except Exception:
         failed = True
         logger.exception("job_failed", extra={"ids": {"job": name}})
-    Job.objects.filter(name=name).update(running_until=None, finished_at=timezone.now(), failed=failed)
+    now = timezone.now()
+    since = Coalesce("failing_since", Value(now)) if failed else None
+    Job.objects.filter(name=name).update(running_until=None, finished_at=now, failed=failed, failing_since=since)
 
 
 def run_soon(name: str) -> None:
-    Job.objects.update_or_create(name=name, defaults={"due_at": timezone.now()})
+    Job.objects.update_or_create(name=name, defaults={"due_at": timezone.now(), "running_until": None})
 
 
 def live_workers() -> QuerySet[Worker]:
@@ -75,6 +78,10 @@ def beat() -> None:
 
 
 def sign_off() -> None:
+    # The jobs that this cluster leaves unfinished start again at once, instead of waiting out their patience.
+    Job.objects.filter(queue=settings.Q_CLUSTER["name"]).exclude(running_until=None).update(
+        running_until=timezone.now()
+    )
     Worker.objects.filter(queue=settings.Q_CLUSTER["name"]).delete()
     OrmQ.objects.filter(key=settings.Q_CLUSTER["name"]).delete()
 

@@ -80,6 +80,14 @@ def test_a_replay_does_not_count_against_itself(caller, dead):
     assert review.replay([dead.id], by="olga")[0].message.state == "queued"
 
 
+def test_messages_that_a_bulk_replay_passes_over_still_count_against_it(caller, dead):
+    caller.send(run_id="b", text="Second")
+    caller.change(recipient_limit=1)
+    review.replay(Message.objects.values_list("id", flat=True), by="olga")
+
+    assert caller.send()["reason"] == "recipient_limit"
+
+
 def test_a_stale_dead_letter_is_replayed_only_if_its_expiry_is_renewed(infrai, clock, dead):
     clock.advance(hours=25)
     assert "expiry" in review.replay([dead.id], by="olga")[0].obstacle
