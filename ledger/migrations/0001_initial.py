@@ -295,6 +295,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("secret_digest", models.CharField(blank=True, max_length=64)),
                 ("paused_at", models.DateTimeField(null=True)),
+                ("redacted_through", models.JSONField(default=dict)),
             ],
         ),
         migrations.CreateModel(
@@ -302,9 +303,11 @@ class Migration(migrations.Migration):
             fields=[
                 ("name", models.CharField(max_length=100, primary_key=True, serialize=False)),
                 ("due_at", models.DateTimeField()),
+                ("queue", models.CharField(blank=True, max_length=100)),
                 ("running_until", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
                 ("failed", models.BooleanField(default=False)),
+                ("failing_since", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -450,6 +453,7 @@ class Migration(migrations.Migration):
                         max_length=12,
                     ),
                 ),
+                ("cost_micros", models.BigIntegerField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -576,6 +580,7 @@ class Migration(migrations.Migration):
                 ("held", models.PositiveIntegerField(default=0)),
                 ("overflow", models.PositiveBigIntegerField(default=0)),
                 ("last_overflow_at", models.DateTimeField(null=True)),
+                ("stale_days", models.JSONField(default=dict)),
                 ("day", models.DateField(null=True)),
                 ("segments_today", models.PositiveBigIntegerField(default=0)),
                 ("refused_today", models.PositiveIntegerField(default=0)),
