@@ -1,14 +1,17 @@
 """Two web servers and two workers on one database, under a supervisor that restarts whatever has exited."""
 
 import signal
+import tempfile
 import threading
+import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import psutil
 
 from tests.crash import anatomy
-from tests.support.processes import eventually, free_port
+from tests.support.processes import Processes, eventually, free_port
 
 
 class Member:
@@ -20,17 +23,22 @@ class Member:
         self._former, self._thaw = [], None
 
     def start(self):
+        # Not left to `processes` to end: in a long run, the id of a group that has gone is soon a stranger's.
+        folder = Path(tempfile.mkdtemp(prefix=f"{time.strftime('%H%M%S')}-", dir=self._processes.folder))
         port = ("--port", self.port) if self.port else ()
-        self.process = self._processes.start(*self._arguments, *port, **self._settings)
+        self.process = Processes(folder, self._processes.environment).start(*self._arguments, *port, **self._settings)
+
+    def end(self):
+        if self._thaw:
+            self._thaw.cancel()
+        for process in (self.process, *self._former):
+            process.kill()
 
     def supervise(self):
         if self.process.popen.poll() is not None:
             self._former.append(self.process)
             self.start()
-        for former in [former for former in self._former if not anatomy.living(former)]:
-            # Its id may be given to a stranger now, so it must never be signalled again.
-            self._former.remove(former)
-            self._processes.started.remove(former)
+        self._former = [former for former in self._former if anatomy.living(former)]
 
     @property
     def orphans(self):
@@ -76,8 +84,15 @@ class Fleet:
         commands = [("serve", "--processes", 1), ("serve", "--processes", 1, "--no-worker"), ("qcluster",)]
         self.members = [Member(processes, *command, **settings) for command in commands]
         self.urls = [member.url for member in self.members if member.url]
+
+    def __enter__(self):
         for member in self.members:
             member.start()
+        return self
+
+    def __exit__(self, *_):
+        for member in self.members:
+            member.end()
 
     def wait_for(self, condition, timeout=180):
         def supervised():

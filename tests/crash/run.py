@@ -89,7 +89,7 @@ class CrashRun:
     def play(self):
         with ExitStack() as stack:
             self.fakes = {name: stack.enter_context(PROVIDERS[name][0]()) for name in self.plan.providers}
-            self.fleet = Fleet(self.processes, **self._settings())
+            self.fleet = stack.enter_context(Fleet(self.processes, **self._settings()))
             for name, fake in self.fakes.items():
                 misbehave(fake, name, self.plan.seed)
                 fake.deliver_to = self.fleet.urls[1]

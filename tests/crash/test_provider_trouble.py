@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-import pytest
-
 from ledger.models import Breaker, Device, Message
 from tests.crash.client import number
 from tests.fakes.apns import FakeApns

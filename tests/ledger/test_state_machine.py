@@ -82,7 +82,7 @@ class Ledger(RuleBasedStateMachine):
         for name in PLATFORMS:
             self.set_device(name, live=True)
         self.paused, self.opted_out = False, set()
-        self.claimed, self.made = [], []
+        self.claimed, self.made, self.pinned = [], [], {}
         self.id_of_key, self.text_of, self.admitted, self.raised = {}, {}, {}, Counter()
         # By message: its calls that smsguard cannot know to have been refused.
         self.in_doubt = defaultdict(set)
@@ -102,7 +102,8 @@ class Ledger(RuleBasedStateMachine):
     @rule(position=position, behaviours=behaviour_lists, reach=reach)
     def repeat_in_other_words(self, position, behaviours, reach):
         for run_id, purpose, recipient in list(self.id_of_key)[position:][:1]:
-            self.send([dict(run_id=run_id, purpose=purpose, recipient=recipient, text="Again")], behaviours, reach)
+            again = {"run_id": run_id, "purpose": purpose, "recipient": recipient, "text": "Again"}
+            self.send([again], behaviours, reach)
 
     @rule(position=position)
     def cancel(self, position):
@@ -295,6 +296,7 @@ class Ledger(RuleBasedStateMachine):
     def _take(self, new_calls, behaviours, reach):
         for call in new_calls:
             self._check_permitted(call.outbound)
+            assert self.pinned.get((call.outbound.message_id, call.outbound.to), call.provider) is call.provider
             self.in_doubt[call.outbound.message_id].add(call.outbound.attempt_id)
         for index, call in enumerate(new_calls):
             if reach == "claimed":
@@ -314,6 +316,7 @@ class Ledger(RuleBasedStateMachine):
         self.world.behaviour = behaviour
         result, key = calls.perform(call), call.outbound.message_id
         assert not result.answer or result.answer.code != "internal_error"
+        assert not result.answer or timezone.now() < call.lease_until, "a call without a lease"
         # Only a person who marked a call as not sent, and then replayed the message, has ordered a second.
         ordered_again = key in self.marked_not_sent and Message.objects.get(id=key).round > 0
         assert len(self.world.accepted[key, call.outbound.to]) <= 1 or ordered_again, "a duplicate"
@@ -329,6 +332,8 @@ class Ledger(RuleBasedStateMachine):
             self.known_sent.add(message.id)
         if not answer or answer.outcome != Outcome.UNKNOWN:
             self.in_doubt[message.id].discard(outbound.attempt_id)
+        if answer and answer.pinned:
+            self.pinned.setdefault((message.id, outbound.to), result.call.provider)
         if answer and answer.opted_out and first_time:
             self.opted_out.add(outbound.to)
 
