@@ -1,0 +1,1 @@
+from tests.api.serving import live, module_server  # noqa: F401
