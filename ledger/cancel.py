@@ -17,7 +17,6 @@ from ledger.providers import registry
 from ledger.providers.base import ProviderError
 from ledger.providers.reads import Cancels, Delivery, Receipt
 from ledger.receipts.apply import apply_receipt
-from ledger.redaction import is_unfinished
 from ledger.states import NOT_SENT, Halt
 
 MOST_IN_FLIGHT = 16
@@ -48,7 +47,7 @@ def cancel(message_ids: Iterable[UUID], *, by: str, note: str = "") -> list[Chan
 def _halt(book: Book, message: Message, *, by: str, note: str) -> tuple[Message, list[Attempt]]:
     """Make no further call, and pick out the attempts that their provider may still be able to stop."""
     taken = [attempt for attempt in book.attempts(message) if _may_be_recalled(attempt)]
-    if (taken or is_unfinished(book, message)) and message.halt != Halt.CANCELLED:
+    if (taken or progress.is_unfinished(book, message)) and message.halt != Halt.CANCELLED:
         progress.halt(book, message, Halt.CANCELLED)
         book.note(Event.Kind.CANCELLED, message, by=by, note=note)
     return message, taken

@@ -40,10 +40,8 @@ def _deliver(request: HttpRequest, provider: str, route: str) -> HttpResponse:
     else:
         replies.receive(provider, adapter.read_inbound(webhook))
     content_type, body = adapter.acknowledgement
-    return HttpResponse(body, content_type)
+    return HttpResponse(body, content_type, headers={"Content-Length": len(body)})
 
 
 def _read(request: HttpRequest) -> bytes:
-    if len(body := request.read(bodies.LARGEST_BODY + 1)) > bodies.LARGEST_BODY:
-        raise bodies.TooLarge(f"The body is larger than {bodies.LARGEST_BODY // 1024} KB.")
-    return body
+    return b"" if request.method == "GET" else bodies.read_bytes(request)

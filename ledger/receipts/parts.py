@@ -29,10 +29,11 @@ def for_whole_text(book: Book, message: Message, attempt: Attempt, receipt: Rece
         return receipt
     parts = _record(book, attempt, receipt)
     complete = len(parts) >= expected(message, attempt)
+    prices = [part.cost_micros for part in parts if part.cost_micros is not None]
     whole = replace(
         receipt,
         message_id=attempt.provider_message_id or receipt.message_id,
-        cost_micros=None,
+        cost_micros=sum(prices) if complete and len(prices) == len(parts) else None,
     )
     delivered = complete and all(part.delivery == Delivery.DELIVERED for part in parts)
     if receipt.delivery == Delivery.DELIVERED and not delivered:
@@ -51,6 +52,8 @@ def _record(book: Book, attempt: Attempt, receipt: Receipt) -> list[Part]:
     part = parts.setdefault(receipt.message_id, _new(attempt, receipt.message_id))
     if moves_on(part.delivery, receipt.delivery):
         part.delivery = receipt.delivery.value
+    if part.cost_micros is None:
+        part.cost_micros = receipt.cost_micros
     book.save(*parts.values())
     book.write()
     return list(parts.values())

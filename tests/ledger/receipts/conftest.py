@@ -1,0 +1,1 @@
+from tests.support.receipts import twilio, vonage  # noqa: F401
