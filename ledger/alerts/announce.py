@@ -3,7 +3,7 @@
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from ledger.models import Alert
+from ledger.models import Alert, Event
 
 
 def announce(kind: str, key: str, title: str, detail: str, path: str) -> None:
@@ -12,6 +12,7 @@ def announce(kind: str, key: str, title: str, detail: str, path: str) -> None:
     Alert.objects.bulk_create([alert], ignore_conflicts=True)
 
 
-def dismiss(alerts: QuerySet[Alert]) -> int:
+def dismiss(alerts: QuerySet[Alert], *, by: str = Event.BY_SMSGUARD) -> int:
     """Close one-off alerts. Any other closes by itself, once its cause is gone."""
-    return alerts.filter(one_off=True, resolved_at=None).update(resolved_at=timezone.now(), has_news=False)
+    still_open = alerts.filter(one_off=True, resolved_at=None)
+    return still_open.update(resolved_at=timezone.now(), dismissed_by=by, has_news=False)

@@ -16,6 +16,7 @@ class Alert(models.Model):
     path = models.TextField(blank=True)
     raised_at = models.DateTimeField(default=timezone.now)
     resolved_at = models.DateTimeField(null=True)
+    dismissed_by = models.CharField(max_length=200, blank=True)
 
     # When the newest thing behind it happened, and how far people have been told.
     latest_at = models.DateTimeField(null=True)

@@ -1,0 +1,19 @@
+import pytest
+
+from tests.fakes.inboxes import FakeSmtp, FakeWebhook
+
+
+@pytest.fixture
+def webhook(db, settings):
+    with FakeWebhook() as fake:
+        settings.SMSGUARD_ALERT_WEBHOOK, settings.SMSGUARD_PUBLIC_URL = fake.url, "https://sms.example.com"
+        yield fake
+
+
+@pytest.fixture
+def smtp(db, settings):
+    with FakeSmtp() as fake:
+        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+        settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", fake.port
+        settings.SMSGUARD_ALERT_EMAILS = ["ops@example.com", "lead@example.com"]
+        yield fake
