@@ -10,16 +10,16 @@ from django.conf import settings
 from django.contrib.admin.models import LogEntry
 from django.db.models import Model, QuerySet
 
-from ledger import ids, opt_outs, phones, redaction
+from ledger import ids, opt_outs, phones, progress, redaction
 from ledger.book import Book, for_each, in_books, open_book
 from ledger.changes import check_note
 from ledger.content import check_storable
 from ledger.errors import Invalid
 from ledger.mentions import ERASED, Mentions
-from ledger.models import Agent, Attempt, Device, Event, Message, OptOut, Reply, Run, Template
+from ledger.models import Agent, Attempt, Device, Discrepancy, Event, Message, OptOut, Reply, Run, Template
 from ledger.states import Channel, Halt
 
-_LABELS = ["step_id", "purpose", "detail"]
+_LABELS = ["step_id", "purpose", "code", "detail"]
 _SENT_AS_IS = ["title", "text", "variables", "sender", "device_id"]
 _ATTEMPT_FIELDS = ["error_detail", "error_code", "sender"]
 # Outside the books. An entry in one of an agent's lists is replaced and not removed: an empty list allows everything.
@@ -61,7 +61,7 @@ def erase(recipient: str, *, channel: str, by: str, note: str = "") -> Erasure:
     """`recipient` is a number in any spelling, or a push user id. Safe to run again, also after a crash."""
     check_note(note)
     forms, mentions = _identify(recipient, channel)
-    theirs = Message.objects.filter(channel=channel, recipient__in=forms).values_list("id", flat=True)
+    theirs = messages_to(recipient, channel=channel).values_list("id", flat=True)
     done = Erasure(stopped=sum(for_each(theirs.all(), partial(redaction.stop, reason=Halt.ERASED))))
     done.messages = len(in_books(theirs.all(), partial(_erase_messages, mentions, by)))
     if channel == Channel.SMS:
@@ -72,6 +72,10 @@ def erase(recipient: str, *, channel: str, by: str, note: str = "") -> Erasure:
     _erase_mentions(forms, mentions, done)
     Event.objects.create(kind=Event.Kind.ERASED, actor=by, note=mentions.scrub(note), data=asdict(done))
     return done
+
+
+def messages_to(recipient: str, *, channel: str) -> QuerySet[Message]:
+    return Message.objects.filter(channel=channel, recipient__in=_identify(recipient, channel)[0])
 
 
 def _identify(recipient: str, channel: str) -> tuple[tuple[str, ...], Mentions]:
@@ -89,6 +93,7 @@ def _identify(recipient: str, channel: str) -> tuple[tuple[str, ...], Mentions]:
 
 def _erase_messages(mentions: Mentions, by: str, book: Book, messages: list[Message]) -> list[Message]:
     redaction.redact(book, messages, Halt.ERASED)
+    Discrepancy.objects.filter(message__in=[message.id for message in messages]).update(masked_recipient="")
     for message in messages:
         message.recipient = message.device_id = ""
         _scrub_message(mentions, book, message)
@@ -147,7 +152,7 @@ def _erase_from_allow_lists(user_id: str) -> int:
 
 def _scrub_message(mentions: Mentions, book: Book, message: Message) -> tuple[bool, bool]:
     """Returns whether anything changed, and whether anything had to be left."""
-    frozen = redaction.is_unfinished(book, message) and not message.redacted_at
+    frozen = progress.is_unfinished(book, message) and not message.redacted_at
     changed = _apply(book, message, mentions.changes(message, _LABELS if frozen else _LABELS + _SENT_AS_IS))
     for attempt in book.attempts(message):
         changed |= _apply(book, attempt, mentions.changes(attempt, ["error_detail"] if frozen else _ATTEMPT_FIELDS))

@@ -3,17 +3,12 @@
 from ledger import progress
 from ledger.book import Book
 from ledger.models import Event, Message
-from ledger.states import WAITING, Halt, State
-
-
-def is_unfinished(book: Book, message: Message) -> bool:
-    in_flight = any(attempt.lease_until for attempt in book.attempts(message))
-    return in_flight or message.due_at is not None or message.state in WAITING | {State.SENDING, State.UNKNOWN}
+from ledger.states import Halt, State
 
 
 def stop(book: Book, message: Message, reason: Halt) -> bool:
     """Returns whether a further call was still possible."""
-    if not is_unfinished(book, message) or (message.halt and message.state != State.DEAD):
+    if not progress.is_unfinished(book, message) or (message.halt and message.state != State.DEAD):
         return False
     progress.halt_and_note(book, message, reason)
     return True
@@ -31,11 +26,17 @@ def _empty(book: Book, message: Message) -> None:
     message.title = message.text = ""
     # A digest of a short text gives the text away to anyone who can guess it.
     message.variables = message.fingerprint = message.other_wordings = None
-    message.wording = 0
+    message.wording, message.code = 0, _if_a_code(message.code)
     message.detail = str(Halt(message.code).label) if message.code in Halt.values else ""
     message.redacted_at = message.redacted_at or book.now
     book.save(message)
     for attempt in book.attempts(message):
-        if attempt.error_detail:
-            attempt.error_detail = ""
+        kept = ("", _if_a_code(attempt.error_code), _if_a_code(attempt.provider_state))
+        if kept != (attempt.error_detail, attempt.error_code, attempt.provider_state):
+            attempt.error_detail, attempt.error_code, attempt.provider_state = kept
             book.save(attempt)
+
+
+def _if_a_code(said: str) -> str:
+    """Where a provider put a sentence in place of a code, it could be quoting the text."""
+    return "" if " " in said else said
