@@ -82,6 +82,7 @@ class Migration(migrations.Migration):
                 ("path", models.TextField(blank=True)),
                 ("raised_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("resolved_at", models.DateTimeField(null=True)),
+                ("dismissed_by", models.CharField(blank=True, max_length=200)),
                 ("latest_at", models.DateTimeField(null=True)),
                 ("has_news", models.BooleanField(default=True)),
                 ("told_at", models.DateTimeField(null=True)),
