@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from ledger import guards
 from ledger.admit import Decision
 from ledger.models import Message
 from ledger.states import WENT_OUT, Channel, Halt, Hold, State
@@ -45,7 +46,7 @@ def hint(decision: Decision) -> str:
         happened += f"; your new wording {will}"
     if message.resent_as_id:
         advice = "A person has sent a new message in its place (see resent_as), so do not send it again."
-    elif decision.run.closes_at and decision.stored:
+    elif decision.run.closes_at and decision.stored and message.halt not in guards.REFUSALS:
         advice = (
             f"{advice[:-1]}; a new {noun} to this recipient will be possible after {moment(decision.run.closes_at)}."
         )

@@ -20,7 +20,6 @@ __all__ = [
     "DailyTotal",
     "Device",
     "Discrepancy",
-    "Discrepancy",
     "Event",
     "Installation",
     "Job",

@@ -12,6 +12,9 @@ from urllib.parse import quote
 import httpx
 from django.db import connection
 
+# CI points this at an environment into which the package was installed, to test it outside the checkout.
+PYTHON = os.environ.get("INSTALLED_PYTHON", sys.executable)
+
 
 def database_url():
     config = connection.settings_dict
@@ -108,4 +111,4 @@ class Processes:
         )
 
     def _command(self, arguments):
-        return [sys.executable, "-m", "smsguard", *map(str, arguments)]
+        return [PYTHON, "-m", "smsguard", *map(str, arguments)]
