@@ -18,8 +18,8 @@ FIRST_POLL = timedelta(seconds=10)
 LONGEST_RETRY_AFTER = 7 * 24 * 3600
 # For a refusal over credentials or credit that opened no breaker to wait behind, as in the sandbox.
 CONFIG_WAIT = 900
-_LARGEST_COST = 10**12
-_MOST_SEGMENTS = 255
+LARGEST_COST = 10**12
+MOST_SEGMENTS = 255
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,14 +109,14 @@ def _copy_error(message: Message, attempt: Attempt, answer: Answer) -> None:
 
 
 def _copy_acceptance(book: Book, attempt: Attempt, answer: Answer) -> None:
-    provider_ids = [storable(provider_id, 255) for provider_id in answer.message_ids[:_MOST_SEGMENTS]]
+    provider_ids = [storable(provider_id, 255) for provider_id in answer.message_ids[:MOST_SEGMENTS]]
     attempt.provider_message_id = provider_ids[0] if provider_ids else ""
     attempt.request_id = storable(answer.request_id, 255)
     attempt.provider_state = attempt.provider_state or storable(answer.provider_state, 100)
     attempt.idempotent_replay = answer.idempotent_replay
-    if answer.segments is not None and 0 < answer.segments <= _MOST_SEGMENTS:
+    if answer.segments is not None and 0 < answer.segments <= MOST_SEGMENTS:
         attempt.segments = answer.segments
-    if answer.cost_micros is not None and 0 <= answer.cost_micros <= _LARGEST_COST:
+    if answer.cost_micros is not None and 0 <= answer.cost_micros <= LARGEST_COST:
         attempt.cost_micros, attempt.currency = answer.cost_micros, storable(answer.currency, 3)
     if len(provider_ids) > 1:
         known = set(Part.objects.filter(attempt_id=attempt.id).values_list("provider_message_id", flat=True))

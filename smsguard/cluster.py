@@ -20,6 +20,7 @@ from django_q.tasks import async_task
 from ledger.calls import SAVING_PATIENCE
 from ledger.group_commit import DATABASE_TROUBLE
 from ledger.worker import drain, jobs, shift
+from smsguard import logs
 from smsguard.processes import when_orphaned
 
 logger = logging.getLogger(__name__)
@@ -81,6 +82,7 @@ def _drain_is_alive() -> bool:
 
 
 def run() -> None:
+    logs.capture_strays()
     sentinel_pid = os.getpid()
     os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _leave_alone))
     # What is loaded by now stays shared with the forks, instead of being copied by their collectors.

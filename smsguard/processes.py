@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from smsguard import logs
+
 
 def when_orphaned(parent: int, act: Callable[[], None]) -> None:
     def watch() -> None:
@@ -22,6 +24,7 @@ def load_web_process(server: int) -> Any:
     """Runs first in each of granian's new processes, where Django is not set up yet."""
     from smsguard.wsgi import application
 
+    logs.capture_strays()
     when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
     # The collector need never look at what is loaded by now.
     gc.freeze()

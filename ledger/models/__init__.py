@@ -9,7 +9,7 @@ from ledger.models.recipients import OptOut, Reply
 from ledger.models.reconciliations import Discrepancy, Reconciliation
 from ledger.models.templates import Template
 from ledger.models.totals import DailyTotal
-from ledger.models.webhooks import WebhookRefusal
+from ledger.models.webhooks import PollTurn, WebhookRefusal
 
 __all__ = [
     "Agent",
@@ -27,6 +27,7 @@ __all__ = [
     "Notice",
     "OptOut",
     "Part",
+    "PollTurn",
     "Reconciliation",
     "Reply",
     "Run",
