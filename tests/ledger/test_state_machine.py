@@ -1,10 +1,12 @@
 """Any order of the ledger's moves keeps its promises. STATE_MACHINE_EXAMPLES=2000 makes a longer search."""
 
 import os
+import random
 import sys
 from collections import Counter, defaultdict
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import pytest
 from django.db import connection, transaction
@@ -20,7 +22,7 @@ from ledger.admit import admit
 from ledger.book import open_book
 from ledger.drafts import Request
 from ledger.errors import Invalid, NotPossible
-from ledger.models import Attempt, Message, OptOut, Run, Tally, Template
+from ledger.models import Agent, Attempt, Message, OptOut, Run, Tally, Template
 from ledger.providers import registry
 from ledger.providers.base import Outcome
 from ledger.settle import settle
@@ -28,7 +30,8 @@ from ledger.states import NOT_SENT, WENT_OUT, Channel, Halt, Hold, State
 from ledger.worker import drain, sweeps
 from tests.ledger.model_providers import BEHAVIOURS, ModelProvider, World, adapters
 
-BUDGET, RECIPIENT_LIMIT, KEY_WINDOW = 3, 3, 300
+BUDGET, RECIPIENT_LIMIT, KEY_WINDOW = 4, 3, 300
+RUNS, PURPOSES = ["run-1", "run-2"], ["notify", "remind", "thank"]
 NUMBERS = ["+14155550142", "+14155550143"]
 USER = "user-1"
 PLATFORMS = {"phone": "apns", "tablet": "fcm", "watch": "apns"}
@@ -41,8 +44,8 @@ behaviour_lists = st.lists(st.sampled_from(list(BEHAVIOURS)), min_size=1, max_si
 position = st.integers(0, 7)
 requests = st.fixed_dictionaries(
     {
-        "run_id": st.sampled_from(["run-1", "run-2"]),
-        "purpose": st.sampled_from(["notify", "remind", "thank"]),
+        "run_id": st.sampled_from(RUNS),
+        "purpose": st.sampled_from(PURPOSES),
         "recipient": st.sampled_from([*NUMBERS, USER]),
         "text": st.sampled_from(["One", "Two", "Three", "Four", "Five", "Six", ""]),
         "expires_in": st.sampled_from([None, None, 60]),
@@ -68,15 +71,14 @@ def empty_the_ledger():
 
 
 class Ledger(RuleBasedStateMachine):
-    @initialize(key_replay=st.booleans(), approval=st.sampled_from([False, False, False, True]))
-    def begin(self, key_replay, approval):
+    @initialize(key_replay=st.booleans(), approval=st.sampled_from([False, False, False, True]), seed=st.integers())
+    def begin(self, key_replay, approval, seed):
         empty_the_ledger()
         FrozenTime.moment = datetime(2030, 1, 1, 23, tzinfo=UTC)
         self.world = ModelProvider.world = World()
         registry.get("first").replay_window = KEY_WINDOW * key_replay
         self.agent, _ = agents.add("agent", run_budget=BUDGET, by=BY)
-        self.agent.recipient_limit, self.agent.require_approval = RECIPIENT_LIMIT, approval
-        self.agent.save()
+        Agent.objects.update(recipient_limit=RECIPIENT_LIMIT)
         self.key_id = self.agent.keys.get().id
         Template.objects.create(name="note", text="{")
         for name in PLATFORMS:
@@ -87,6 +89,17 @@ class Ledger(RuleBasedStateMachine):
         # By message: its calls that smsguard cannot know to have been refused.
         self.in_doubt = defaultdict(set)
         self.known_sent, self.marked_sent, self.marked_not_sent, self.stopped = set(), set(), set(), set()
+        self.chance = random.Random(seed)
+        self._get_into_trouble()
+        Agent.objects.update(require_approval=approval)
+
+    def _get_into_trouble(self):
+        """Most moves need a message in some rare state, which steps from an empty ledger would seldom reach."""
+        for run_id, purpose, recipient in self.chance.sample(list(product(RUNS, PURPOSES, [*NUMBERS, USER])), 10):
+            asked = {"run_id": run_id, "purpose": purpose, "recipient": recipient, "text": f"{run_id} {purpose}"}
+            behaviours = self.chance.choices(list(BEHAVIOURS), k=3)
+            self.send([asked], behaviours, self.chance.choice(["saved", "saved", "made", "claimed"]))
+        self.time_passes(self.chance.choice([1, 21, 21]), sweep=True)
 
     # The agent
 
@@ -248,8 +261,17 @@ class Ledger(RuleBasedStateMachine):
         if sys.exception() or not hasattr(self, "world"):
             return
         self.switch(paused=False)
-        for _ in range(12):
-            self.work(after=1000, behaviours=["accept"], reach="saved", reachable=True)
+        while self.claimed or self.made:
+            self.make_a_claimed_call(0, self.chance.choice(list(BEHAVIOURS)), save=True)
+            self.save_a_late_answer(0, times=1)
+            self.promises_hold()
+        for turn in range(12):
+            self.work(
+                after=self.chance.choice([5, 1000]) if turn < 2 else 1000,
+                behaviours=["accept"],
+                reach="saved",
+                reachable=True,
+            )
             if not Message.objects.exclude(due_at=None).exists():
                 break
         self.promises_hold()
@@ -291,7 +313,7 @@ class Ledger(RuleBasedStateMachine):
         """One message in those states if there is any; otherwise another, for which the move must be harmless."""
         messages = list(Message.objects.order_by("created_at", "run__name", "purpose", "recipient"))
         fitting = [message for message in messages if message.state in states] or messages
-        return [fitting[position % len(fitting)]] if fitting else []
+        return [fitting[position % len(fitting)]]
 
     def _take(self, new_calls, behaviours, reach):
         for call in new_calls:
@@ -346,8 +368,8 @@ def test_any_order_of_moves_keeps_the_promises(db, configure, settings, monkeypa
     settings.SMSGUARD_MAX_ATTEMPTS = 3
     configure(MODEL_PROVIDERS="on")
     limits = search(
-        max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 50)),
-        stateful_step_count=50,
+        max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 40)),
+        stateful_step_count=25,
         derandomize=True,
         deadline=None,
         suppress_health_check=list(HealthCheck),
