@@ -6,8 +6,9 @@ import sqlite3
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import orjson
@@ -18,6 +19,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.template import TemplateDoesNotExist
 
 from ledger import phones
+
+logger = logging.getLogger(__name__)
 
 # An exception's own words can quote a row, with its text and number. The first line of these never does.
 _SAFE_WORDS = (
@@ -54,10 +57,19 @@ class JSONFormatter(logging.Formatter):
 
 def capture_strays() -> None:
     """Python writes warnings and uncaught exceptions to standard error as they are, words and all."""
-    logger = logging.getLogger(__name__)
     logging.captureWarnings(True)
     sys.excepthook = lambda _, error, __: logger.critical("process_failed", exc_info=error)
     threading.excepthook = lambda failure: logger.error("thread_failed", exc_info=failure.exc_value)
+    # multiprocessing has no such hook, and django-q2's processes die whenever the database goes away.
+    BaseProcess.run = _run_logged  # type: ignore[method-assign]
+
+
+def _run_logged(self: BaseProcess, run: Callable[[BaseProcess], None] = BaseProcess.run) -> None:
+    try:
+        run(self)
+    except Exception:
+        logger.critical("process_failed", exc_info=True)
+        sys.exit(1)
 
 
 def _of_library(record: logging.LogRecord) -> dict[str, Any]:
@@ -77,7 +89,7 @@ def _of_exception(error: BaseException) -> dict[str, Any]:
     frames = traceback.extract_tb(error.__traceback__)
     return {
         "exception": type(error).__name__,
-        "causes": [_cause(link) for link in _chain(error)],
+        "causes": list(dict.fromkeys(map(_cause, _chain(error)))),
         "stack": [f"{frame.filename}:{frame.lineno} {frame.name}" for frame in frames],
     }
 

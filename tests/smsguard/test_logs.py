@@ -82,13 +82,17 @@ def test_a_traceback_inside_granians_message_keeps_only_its_places():
 
 def test_uncaught_exceptions_and_warnings_become_lines_too():
     script = (
-        "import django, sys, threading, warnings; from smsguard import logs; django.setup(); logs.capture_strays();"
+        "import django, multiprocessing, sys, threading, warnings; from smsguard import logs;"
+        "django.setup(); logs.capture_strays();"
+        "child = multiprocessing.get_context('fork').Process(target=int, args=sys.argv[1:]);"
+        "child.start(); child.join(); assert child.exitcode == 1;"
         "thread = threading.Thread(target=int, args=sys.argv[1:]); thread.start(); thread.join();"
         "warnings.warn('old'); int(sys.argv[1])"
     )
     ran = subprocess.run([sys.executable, "-c", script, PRIVATE], capture_output=True, text=True)
 
-    assert [json.loads(line)["level"] for line in ran.stderr.splitlines()] == ["ERROR", "WARNING", "CRITICAL"]
+    levels = [json.loads(line)["level"] for line in ran.stderr.splitlines()]
+    assert levels == ["CRITICAL", "ERROR", "WARNING", "CRITICAL"]
     assert "PRIVATE" not in ran.stderr
 
 
