@@ -1,6 +1,7 @@
 """A talkative agent, played over HTTP against a running server. Its key reaches only the sandbox."""
 
 import secrets
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -97,7 +98,7 @@ class Story:
         self._text("escalation", CUSTOMER, "Ticket # has been escalated.")
         self._text("escalation", CUSTOMER, "We have escalated ticket #!")
         again = self._text("Escalation", "+1 (415) 555-0142", "Good news: # is with our specialists.")
-        self.say(f'  It reads: "{again["hint"]}"')
+        self.say(textwrap.indent(textwrap.fill(f'It reads: "{again["hint"]}"', 100), "  "))
 
     def _holds(self) -> None:
         self.say("\nIt keeps talking. What looks wrong waits for a person.")

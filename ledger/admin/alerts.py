@@ -37,6 +37,9 @@ class AlertAdmin(ReadOnlyAdmin):
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
         return {"has_channel": bool(channels.configured())}
 
+    def detail_context(self, request: HttpRequest, row: Alert) -> dict[str, Any]:
+        return {"title": "Alert"}
+
     def status(self, alert: Alert) -> str:
         return console.badge("Closed") if alert.resolved_at else console.badge("Open", "warn")
 

@@ -12,7 +12,7 @@ class Command(LedgerCommand):
         parser.add_argument("--url", default="http://127.0.0.1:8000", help="The server (default: %(default)s).")
 
     def handle(self, *args: Any, url: str, **options: Any) -> None:
-        demo.play(url.rstrip("/"), self._say)
+        demo.play((url if "://" in url else f"http://{url}").rstrip("/"), self._say)
 
     def _say(self, line: str) -> None:
         self.stdout.write(line or "\n")
