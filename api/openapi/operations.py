@@ -132,7 +132,8 @@ _describe(
     post=_operation(
         "cancelMessage",
         "Cancel a message that has not gone out",
-        "A call in flight cannot be recalled, but no retry follows it. The key stays claimed.",
+        "A call in flight cannot be recalled, but no retry follows it. A provider that has the text, and can cancel, "
+        "is asked to. The key stays claimed.",
         {"200": answer("`cancelled` is false if it was too late.", "Cancellation", cancelled=examples.CANCELLED)}
         | errors(404),
         parameters=[_MESSAGE_ID],

@@ -1,8 +1,9 @@
 """The routes that are not Django REST framework views, which the generator cannot find by itself."""
 
 from api.openapi import examples
-from api.openapi.responses import Json, content, errors
-from api.openapi.schemas import string, typed
+from api.openapi.responses import ERRORS, Json, content, error, errors
+from api.openapi.schemas import closed, string, typed
+from api.webhooks import urls as webhooks
 
 _CALL = {
     "jsonrpc": "2.0",
@@ -40,4 +41,59 @@ _MCP = {
     | errors(413),
 }
 
-PATHS: Json = {"/mcp": {"post": _MCP}}
+_HEALTH = closed(
+    {
+        "status": string(enum=["ok", "degraded"]),
+        "worker": string(enum=["running", "stopped"]),
+        "paused": typed("boolean", "An operator has paused all sending."),
+        "breakers": typed("object", "By provider.", additionalProperties=string(enum=["open", "closed"])),
+    }
+)
+_WELL = {"status": "ok", "worker": "running", "paused": False, "breakers": {"infrai": "closed"}}
+_HEALTHZ = {
+    "operationId": "health",
+    "summary": "Check this server",
+    "description": "Needs no key. It answers 200 even when degraded, since messages are still admitted.",
+    "tags": ["Monitoring"],
+    "responses": {
+        "200": {"description": "The database answers.", "content": content(_HEALTH, well=_WELL)},
+        "503": ERRORS[503],
+    },
+}
+_METRICS = {
+    "operationId": "metrics",
+    "summary": "Prometheus metrics",
+    "description": "The bearer token is `SMSGUARD_METRICS_TOKEN`, not an agent's key.",
+    "tags": ["Monitoring"],
+    "security": [{"key": []}],
+    "responses": {
+        "200": {"description": "Prometheus's text format.", "content": {"text/plain": {"schema": string()}}},
+        "403": error("No token is set.", metrics_off="Metrics are off. Set SMSGUARD_METRICS_TOKEN on the server."),
+    }
+    | errors(),
+}
+
+
+def _webhook(method: str) -> Json:
+    choices = {name: sorted({url.default_args[name] for url in webhooks.urlpatterns}) for name in ("provider", "route")}
+    return {
+        "operationId": f"{method}Webhook",
+        "summary": "Receive a provider's receipt or an inbound text",
+        "description": "For providers, in each one's own format and with its signature. Agents do not call it.",
+        "tags": ["Webhooks"],
+        "parameters": [{"name": n, "in": "path", "required": True, "schema": string(enum=choices[n])} for n in choices],
+        "responses": {
+            "200": {"description": "The acknowledgement that the provider expects."},
+            "400": error("Signed, but unreadable.", invalid_request="It has no message id."),
+            "403": error("It could not be verified.", forbidden="The signature does not match."),
+        }
+        | {str(status): ERRORS[status] for status in (413, 500, 503)},
+    }
+
+
+PATHS: Json = {
+    "/mcp": {"post": _MCP},
+    "/healthz": {"get": _HEALTHZ},
+    "/metrics": {"get": _METRICS},
+    "/webhooks/{provider}/{route}": {method: _webhook(method) for method in ("post", "get")},
+}

@@ -2,10 +2,8 @@
 
 from django.test import Client
 
-from tests.support.caller import NUMBER
-
 HANDSHAKE, MODERN = "2025-11-25", "2026-07-28"
-TEXT = {"to": NUMBER, "text": "Ticket 8842 is escalated."}
+TEXT = {"to": "+14155550142", "text": "Ticket 8842 is escalated."}
 
 
 def rpc(key, method, params=None, *, meta=None, version=HANDSHAKE):
