@@ -18,7 +18,7 @@ def test_the_demo_fills_every_queue_and_can_be_run_again(processes, infrai):
         held = Message.objects.filter(state="held").values_list("code", flat=True)
         assert sorted(held) == sorted(["approval_required", "budget", "look_alike"] * times)
         assert Attempt.objects.filter(channel="push", outcome="accepted").count() == times
-    assert infrai.requests == []
+    assert infrai.calls == []
     assert not ApiKey.objects.filter(agent__name=demo.AGENT, revoked_at=None).exists()
 
 
