@@ -27,8 +27,8 @@ TURN = 4.0
 LONGEST_WAIT = 4.5
 MOST_PER_TURN = 800
 MOST_IN_FLIGHT = 32
-# First polls are sought only this far back, which keeps the search short however long the backlog is.
-RECENTLY = timedelta(minutes=5)
+# Pressing polls are sought only this far back, which keeps the search short however long the backlog is.
+RECENTLY = timedelta(minutes=2)
 FAILURES_TO_REST = 5
 REST_AFTER_FAILURES = 15
 REST_AFTER_429 = 30
@@ -103,11 +103,14 @@ class Turn:
         return left > 0 and self._room.acquire(timeout=left) and not (self.rest or shift.stopping.value)
 
     def _most_pressing(self) -> list[Attempt]:
-        """First polls, then the latest to fall due, so that a backlog takes only what time is left over."""
+        """Unknowns, first polls, then the latest to fall due, so that a backlog gets only the time left over."""
         due = _due(self.provider).select_related("message").order_by("-poll_at")
         most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
-        first = list(due.filter(polls=0, poll_at__gt=timezone.now() - RECENTLY)[:most])
-        attempts = list(dict.fromkeys([*first, *(due[:most] if len(first) < most else ())]))[:most]
+        recent = due.filter(poll_at__gt=timezone.now() - RECENTLY)
+        attempts: list[Attempt] = []
+        for tier in (recent.filter(outcome=Attempt.Outcome.UNKNOWN), recent.filter(polls=0, delivery=""), due):
+            if len(attempts) < most:
+                attempts = list(dict.fromkeys([*attempts, *tier[:most]]))[:most]
         if isinstance(self.provider, ReadsReceipts) and self.provider.id_per_part:
             prefetch_related_objects(attempts, "parts")
         return attempts

@@ -206,6 +206,18 @@ def test_a_first_poll_goes_ahead_of_any_backlog(infrai, agent, later, clock, mon
     assert reads(infrai) == [f"/v1/sms/status/{new['message_id']}"]
 
 
+def test_an_unknown_goes_first_and_a_price_last(twilio, agent, later, monkeypatch):
+    monkeypatch.setattr(poll, "MOST_PER_TURN", 1)
+    twilio.queue(drop(accepted=True))
+    answers = [agent.send_another() for _ in range(3)]
+    deliver(twilio.status_callback(twilio.accepted[2]))
+
+    later(61)
+    assert [attempt_of(answer).polls for answer in answers] == [1, 0, 0]
+    later(0)
+    assert [attempt_of(answer).polls for answer in answers] == [1, 1, 0]
+
+
 def test_polls_keep_to_the_providers_rate(infrai, agent, later):
     for _ in range(11):
         agent.send_another()
