@@ -35,7 +35,7 @@ def receive(provider: str, inbound: Inbound) -> None:
         _stop(provider, number, sent_at)
     content = {"number": number or storable(inbound.phone, 20), "text": storable(inbound.text, LONGEST_TEXT)}
     with transaction.atomic():
-        _, is_new = Reply.objects.get_or_create(defaults={"received_at": sent_at, **content}, **key)
+        _, is_new = Reply.objects.get_or_create(defaults=content, **key)
         if is_new and number and not stops and _says(inbound, START, "START"):
             opt_outs.lift(_liftable(provider, number, sent_at), by=Event.BY_PROVIDER, note=provider)
 

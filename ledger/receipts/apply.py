@@ -11,10 +11,9 @@ from ledger.content import storable
 from ledger.models import Attempt, Event, Message
 from ledger.providers.reads import Delivery, Receipt
 from ledger.receipts import parts, schedule
+from ledger.settle import LARGEST_COST, MOST_SEGMENTS
 from ledger.states import Halt
 
-LARGEST_COST = 10**12
-MOST_SEGMENTS = 255
 # The providers' words for a text that is on its way, in the order that it passes them.
 ON_ITS_WAY = ("scheduled", "accepted", "queued", "buffered", "sending", "sent")
 FINDINGS = {

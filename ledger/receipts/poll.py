@@ -12,8 +12,7 @@ from django.utils import timezone
 
 from ledger import progress
 from ledger.group_commit import commit
-from ledger.models import Attempt, Breaker
-from ledger.models.webhooks import PollTurn
+from ledger.models import Attempt, Breaker, PollTurn
 from ledger.providers import registry
 from ledger.providers.base import Provider, ProviderError
 from ledger.providers.reads import ReadsReceipts, Throttled

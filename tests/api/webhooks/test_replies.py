@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ledger import opt_outs
+from ledger import opt_outs, privacy
 from ledger.models import OptOut, Reply
 from tests.fakes.script import refuse
 from tests.support.caller import NUMBER, stored
@@ -23,8 +23,7 @@ def suppressed(number=NUMBER):
 
 
 def erase():
-    Reply.objects.update(number="", text="")
-    OptOut.objects.update(number="", note="")
+    privacy.erase(NUMBER, channel="sms", by="ada")
 
 
 def sent(minutes_ago):
@@ -140,7 +139,7 @@ def test_an_old_start_that_comes_again_does_not_undo_a_later_stop(twilio, erased
     assert deliver(start).status_code == 200
 
     assert suppressed()
-    assert Reply.objects.filter(number="", text="").count() == 2 * erased == 2 - Reply.objects.exclude(text="").count()
+    assert sorted(Reply.objects.values_list("text", flat=True)) == (["", ""] if erased else ["START", "STOP"])
 
 
 def test_an_old_start_cannot_pass_for_new_by_running_two_signed_fields_together(twilio):

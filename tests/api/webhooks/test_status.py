@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from ledger import review
+from ledger import privacy, review
 from ledger.models import Attempt, Breaker, Event, Message, OptOut, Part
 from tests.fakes.script import Call, drop, fail_after_accepting, hold, refuse
 from tests.fakes.vonage import accept_first_part_only
@@ -188,9 +188,9 @@ def test_a_receipt_without_our_reference_is_matched_by_the_providers_id(vonage, 
     assert stored(answer).state == "delivered"
 
 
-def test_a_receipt_brings_back_nothing_of_an_erased_person(twilio, agent, clock):
+def test_a_receipt_brings_back_nothing_of_an_erased_person(twilio, agent):
     answer = agent.send()
-    Message.objects.update(recipient="", text="", redacted_at=clock.now())
+    privacy.erase(NUMBER, channel="sms", by="ada")
 
     report(twilio, f"no route to {NUMBER} for Ada")
     report(twilio, "failed", error_code=21610)

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from ledger.models import Message
+from ledger import privacy
 from tests.fakes.script import drop
-from tests.support.caller import stored
+from tests.support.caller import NUMBER, stored
 from tests.support.receipts import LONG_TEXT, attempt_of, deliver, poll_once, reads
 
 
@@ -79,9 +79,9 @@ def test_the_same_text_from_outside_is_not_taken_for_ours(twilio, lose, looked_u
     assert looked_up(answer) == "unknown"
 
 
-def test_an_erased_person_is_not_searched_for(twilio, lose, looked_up, clock):
+def test_an_erased_person_is_not_searched_for(twilio, lose, looked_up):
     answer = lose(twilio, accepted=True)
-    Message.objects.update(recipient="", text="", redacted_at=clock.now())
+    privacy.erase(NUMBER, channel="sms", by="ada")
 
     assert (looked_up(answer), reads(twilio)) == ("unknown", [])
 

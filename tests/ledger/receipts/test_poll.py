@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from ledger.models import Attempt, Breaker, Event, OptOut
+from ledger.models import Attempt, Breaker, Event, OptOut, PollTurn
 from ledger.providers import registry, sandbox
 from ledger.receipts import poll
 from ledger.worker import shift
@@ -190,7 +190,7 @@ def test_a_provider_that_hangs_holds_up_neither_the_job_nor_the_others(
 
     assert (len(reads(infrai)), attempt_of(slow).polls) == (1, 0)
     infrai.release()
-    eventually(lambda: not poll.PollTurn.objects.filter(free_at__gt=clock.now()).exists())
+    eventually(lambda: not PollTurn.objects.filter(free_at__gt=clock.now()).exists())
 
 
 def test_a_first_poll_goes_ahead_of_any_backlog(infrai, agent, later, clock, monkeypatch):
