@@ -93,10 +93,17 @@ def test_a_cancelled_message_never_goes_out(caller, infrai, limits):
 
 @pytest.mark.parametrize(("script", "status"), [((), "sent"), ((drop(accepted=True),), "unknown")])
 def test_cancelling_too_late_says_so(caller, infrai, script, status):
+    infrai.new_state = "delivered"
     infrai.queue(*script)
     answer = cancel(caller, caller.send()).json()
 
     assert (answer["cancelled"], answer["status"], "too late" in answer["hint"]) == (False, status, True)
+
+
+def test_a_text_that_the_provider_still_has_is_cancelled_there(caller):
+    answer = cancel(caller, caller.send()).json()
+
+    assert (answer["cancelled"], answer["state"]) == (True, "cancelled")
 
 
 def test_a_run_shows_its_budget_states_and_cost(caller):
