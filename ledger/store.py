@@ -180,7 +180,7 @@ class Store:
     @cache
     def _select_sql(cls, model: type[models.Model], column: str) -> str:
         source = table(model)
-        kind = {"UUIDField": "uuid", "CharField": "text"}.get(source.types[column], "bigint")
+        kind = {"UUIDField": "uuid", "BigAutoField": "bigint"}.get(source.types[column], "text")
         return f"SELECT {source.columns} FROM {source.name} WHERE {column} {cls.among(kind)}"
 
     @classmethod
