@@ -50,6 +50,10 @@ class Reconciliation(models.Model):
         return f"{self.provider.title()}, {self.created_at:%Y-%m-%d %H:%M} UTC"
 
     @property
+    def tone(self) -> str:
+        return {"clean": "good", "explained": "info", "gap": "bad", "failed": "warn"}[self.status]
+
+    @property
     def discrepancies(self) -> "models.QuerySet[Discrepancy]":
         if self.status == self.Status.FAILED:
             return Discrepancy.objects.none()

@@ -1,12 +1,12 @@
 """Compares the ledger with a bill that gives nothing but totals."""
 
-from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
 from django.utils import timezone
 
 from ledger.models import Reconciliation
+from ledger.providers.base import Provider
 from ledger.providers.reads import ReadsReceipts, ReadsUsage, Usage
 from ledger.reconcile import discrepancies, history, look_ups, lots, totals_wording
 from ledger.reconcile.expected import Expected, expect
@@ -36,14 +36,17 @@ def compare(provider: ReadsUsage, report: Reconciliation, pace: Pace) -> Gap | N
     if fits[0].fits and not fits[0].ruled_out:
         report.summary = totals_wording.agreement(usage, fits[0])
         return None
-    covers = _covers(usage, expectations, past.ruled_out)
-    return Gap(totals_wording.gap(usage, fits), explained=covers(past.explained()), announced=covers(past.announced()))
+    explained = _headroom(usage, expectations, past.ruled_out, past.explained())
+    announced = _headroom(usage, expectations, past.ruled_out, past.announced())
+    if explained is not None:
+        report.notes.append(totals_wording.explanation(explained))
+    return Gap(totals_wording.gap(usage, fits), explained=explained is not None, announced=announced is not None)
 
 
 def _name_missing(provider: ReadsUsage, report: Reconciliation, billed_by: datetime, pace: Pace) -> look_ups.LookUps:
     attempts = lots.reached(report.provider).filter(started_at__gte=report.since)
     checked = look_ups.LookUps(0, 0)
-    if isinstance(provider, ReadsReceipts):
+    if isinstance(provider, Provider) and isinstance(provider, ReadsReceipts):
         checked = look_ups.confirm(provider, attempts, billed_by, pace)
     disowned = attempts.filter(missing_at__isnull=False).select_related("message")
     found = (discrepancies.missing(attempt, attempt.provider_message_id) for attempt in disowned.iterator())
@@ -75,5 +78,12 @@ def _fill_in(report: Reconciliation, usage: Usage, fits: list[Fit]) -> None:
     report.readings = history.stored(fits)
 
 
-def _covers(usage: Usage, expectations: list[Expected], ruled_out: set[str]) -> Callable[[Known], bool]:
-    return lambda known: any(fit.fits and fit.name not in ruled_out for fit in try_readings(usage, expectations, known))
+def _headroom(usage: Usage, expectations: list[Expected], ruled_out: set[str], limits: list[Known]) -> int | None:
+    """How many more calls a known gap could hold. None if the bill is outside it under every reading."""
+    spare = [
+        min(fit.calls_high for fit in reading) - usage.calls
+        for reading in zip(*(try_readings(usage, expectations, known) for known in limits), strict=True)
+        # Only an exact cost vouches for the loosest reading, and a known gap has none.
+        if all(fit.fits and fit.name not in ruled_out and fit.counting != Counting.SOME for fit in reading)
+    ]
+    return max(spare, default=None)

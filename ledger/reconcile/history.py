@@ -27,7 +27,7 @@ def restored(readings: list[dict[str, Any]]) -> list[Fit]:
 
 class History:
     def __init__(self, provider: str, now: datetime, days: int) -> None:
-        self._reports = Reconciliation.objects.filter(provider=provider, billed__isnull=False, created_at__lte=now)
+        self._reports = Reconciliation.objects.filter(provider=provider, billed__isnull=False)
         newest = self._reports.filter(created_at__gt=now - timedelta(days=90)).order_by("-created_at")
         rows = newest.values_list("created_at", "readings")[:MOST_REPORTS]
         self._fits = [(created_at, restored(readings)) for created_at, readings in rows]
@@ -56,24 +56,28 @@ class History:
                     unfit[name].add(created_at.date())
         return _proven(below), _proven(unfit)
 
-    def explained(self) -> Known:
+    def explained(self) -> list[Known]:
         return self._known(Q(explanation__isnull=False))
 
-    def announced(self) -> Known:
+    def announced(self) -> list[Known]:
         return self._known(Q(alerted=True) | Q(explanation__isnull=False))
 
-    def _known(self, marked: Q) -> Known:
-        """The newest such report's gap, shrunk by each report since: what has aged out cannot come back."""
+    def _known(self, marked: Q) -> list[Known]:
+        """Limits on a gap that is no news: that of the newest such report, and that of the last report.
+
+        The first shrinks with each report since, because what has aged out cannot come back.
+        """
         anchor = self._reports.filter(marked, created_at__gt=self._aged_out).order_by("created_at").last()
         if not anchor:
-            return Known()
+            return []
         fits = restored(anchor.readings)
         rooms = _in_direction_of_gap(_rooms(fits), fits)
         for created_at, later_fits in self._fits:
             if created_at > anchor.created_at:
                 later = _rooms(later_fits)
                 rooms = {name: Room(*map(min, room, later.get(name, room))) for name, room in rooms.items()}
-        return Known(rooms, anchor.created_at - bill_lag())
+        last = [Known(_rooms(last_fits), created_at - bill_lag()) for created_at, last_fits in self._fits[:1]]
+        return [Known(rooms, anchor.created_at - bill_lag()), *last]
 
 
 def _proven(days: dict[str, set[date]]) -> set[str]:

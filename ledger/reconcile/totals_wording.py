@@ -35,6 +35,13 @@ def gap(usage: Usage, fits: list[Fit]) -> str:
     return f"The bill costs at least {difference} less than the prices quoted for the ledger's sends."
 
 
+def explanation(headroom: int) -> str:
+    return (
+        f"An earlier explanation covers this gap, which would have shown again with {counted(headroom + 1, 'more send')}"
+        " at most. A new send that merely replaces one that has aged out shows when the explanation lapses."
+    )
+
+
 def notes(usage: Usage, expected: Expected, fits: list[Fit], checked: LookUps) -> list[str]:
     return [
         *_comparison(usage, expected, fits[0]),
