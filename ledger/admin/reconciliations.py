@@ -44,7 +44,7 @@ class ReconciliationAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Finding")
     def finding(self, report: Reconciliation) -> str:
-        return start(report.summary, 110)
+        return start(report.summary, 200)
 
     def routes(self) -> list[URLPattern]:
         return [

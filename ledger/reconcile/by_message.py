@@ -30,7 +30,7 @@ OVERLAP = DAY
 
 
 def compare(provider: ListsMessages, report: Reconciliation, pace: Pace) -> None:
-    report.since = since = _start(report, pace)
+    report.since = since = _start(provider, report, pace)
     # A database with no name lives in a temporary file, which holds the ids that memory should not.
     with closing(sqlite3.connect("")) as scratch:
         comparison = _Comparison(provider, report, since, scratch, pace)
@@ -39,13 +39,14 @@ def compare(provider: ListsMessages, report: Reconciliation, pace: Pace) -> None
     comparison.fill_in()
 
 
-def _start(report: Reconciliation, pace: Pace) -> datetime:
+def _start(provider: ListsMessages, report: Reconciliation, pace: Pace) -> datetime:
     start = report.created_at - PERIOD
     if not pace.limited:
         return start
     last = Reconciliation.objects.filter(provider=report.provider, billed__isnull=False).order_by("created_at").last()
     ours = reached(report.provider).filter(started_at__gte=start).count()
-    if max(ours, (last and last.billed) or 0) <= MOST_LISTED_DAILY:
+    paid_for_already = last and isinstance(provider, ReadsReceipts) and provider.reads_are_charged
+    if max(ours, (last and last.billed) or 0) <= MOST_LISTED_DAILY and not paid_for_already:
         return start
     resumed = max((last or report).created_at - OVERLAP - bill_lag(), start)
     if last:
@@ -144,7 +145,7 @@ class _Comparison:
             [(report.currency, report.cost_micros)] = self.costs.items()
         elif not counts["listed"]:
             report.cost_micros = 0
-        report.summary = f"The bill agrees with the ledger: it lists {counted(counts['listed'], 'send')}, all ours."
+        report.summary = f"The bill agrees with the ledger: it lists {counted(counts['listed'], 'send')}."
         report.notes, report.evidence = list(self._notes()), self._evidence()
 
     def _notes(self) -> Iterator[str]:
@@ -155,7 +156,7 @@ class _Comparison:
             f"{counted(counts['listed'], 'send')} listed{f', for {cost}' if cost else ''}."
         )
         if self.since > self.report.created_at - PERIOD:
-            yield "The account is too large for the daily job to list 30 days; `smsguard reconcile` lists them all."
+            yield "Only the latest days were listed, to save time or charges; `smsguard reconcile` lists all 30."
         if counts["unpriced"]:
             yield f"Not yet priced: {counted(counts['unpriced'], 'send')}."
         if counts["unlisted"]:

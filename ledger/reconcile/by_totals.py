@@ -5,7 +5,7 @@ from functools import partial
 
 from django.utils import timezone
 
-from ledger.models import Reconciliation
+from ledger.models import Attempt, Reconciliation
 from ledger.providers.base import Provider
 from ledger.providers.reads import ReadsReceipts, ReadsUsage, Usage
 from ledger.reconcile import discrepancies, history, look_ups, lots, totals_wording
@@ -48,9 +48,10 @@ def _name_missing(provider: ReadsUsage, report: Reconciliation, billed_by: datet
     checked = look_ups.LookUps(0, 0)
     if isinstance(provider, Provider) and isinstance(provider, ReadsReceipts):
         checked = look_ups.confirm(provider, attempts, billed_by, pace)
-    disowned = attempts.filter(missing_at__isnull=False).select_related("message")
-    found = (discrepancies.missing(attempt, attempt.provider_message_id) for attempt in disowned.iterator())
-    discrepancies.record(report, found)
+    # The ids are read to the end first: SQLite cannot begin a write while an older read is open.
+    for ids in discrepancies.batches(list(attempts.filter(missing_at__isnull=False).values_list("id", flat=True))):
+        disowned = Attempt.objects.filter(id__in=ids).select_related("message")
+        discrepancies.record(report, [discrepancies.missing(one, one.provider_message_id) for one in disowned])
     return checked
 
 

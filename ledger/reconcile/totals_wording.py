@@ -36,9 +36,10 @@ def gap(usage: Usage, fits: list[Fit]) -> str:
 
 
 def explanation(headroom: int) -> str:
+    more = counted(headroom + 1, "more send")
     return (
-        f"An earlier explanation covers this gap, which would have shown again with {counted(headroom + 1, 'more send')}"
-        " at most. A new send that merely replaces one that has aged out shows when the explanation lapses."
+        f"An earlier explanation covers this gap, which would have shown again with {more} at most. "
+        "A new send that merely replaces one that has aged out shows when the explanation lapses."
     )
 
 

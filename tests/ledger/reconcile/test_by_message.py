@@ -123,7 +123,7 @@ def test_the_daily_job_reads_only_the_news_of_a_large_account_and_keeps_older_ga
     report = reconcile_one(registry.for_sms()[0], Pace(60))
 
     assert (report.billed, named(report)) == (1, {("extra", old.id), ("extra", new.id)})
-    assert "too large" in said(report)
+    assert "Only the latest days" in said(report)
 
 
 @only_twilio
@@ -185,3 +185,12 @@ def test_a_late_price_is_not_yet_priced(caller, fake):
 
     fake.price = price
     assert reconcile().discrepancies.get().cost_micros == 33_300
+
+
+@only_vonage
+def test_the_daily_job_does_not_pay_for_the_same_records_every_day(caller, fake, clock):
+    fake.send_outside(at=clock.now().timestamp() - 10 * DAY)
+
+    first, second = (reconcile_one(registry.for_sms()[0], Pace(60)) for _ in range(2))
+
+    assert (first.billed, second.billed, second.extra, alerts()) == (1, 0, 1, 1)

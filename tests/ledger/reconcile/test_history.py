@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from ledger.errors import Invalid, NotPossible
-from ledger.models import Alert, Event
+from ledger.models import Alert, Event, Job
 from ledger.reconcile.explain import explain
 from tests.fakes.infrai import DAY, Bill
 from tests.fakes.script import drop
@@ -112,6 +112,15 @@ def test_an_explanation_needs_a_note_and_a_gap_and_is_recorded_once(caller, infr
         explain(report, by="bob", note="Mine too")
 
     assert list(Event.objects.filter(kind="gap_explained").values_list("actor", "note")) == [("ann", "Mine")]
+
+
+def test_explaining_an_older_report_asks_for_a_new_one_which_it_covers(caller, infrai):
+    infrai.send_outside()
+    older, _ = reconcile(), reconcile()
+
+    explain(older, by="ann", note="Mine")
+
+    assert (Job.objects.get().name, reconcile().status) == ("reconcile", "explained")
 
 
 def steady_traffic(caller, clock):
