@@ -134,7 +134,7 @@ _describe(
         "Cancel a message that has not gone out",
         "A call in flight cannot be recalled, but no retry follows it. A provider that has the text, and can cancel, "
         "is asked to. The key stays claimed.",
-        {"200": answer("`cancelled` is false if it was too late.", "Cancellation", cancelled=examples.CANCELLED)}
+        {"200": answer("`cancelled` is false unless it was stopped.", "Cancellation", cancelled=examples.CANCELLED)}
         | errors(404),
         parameters=[_MESSAGE_ID],
         tags=["Messages"],

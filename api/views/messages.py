@@ -23,7 +23,7 @@ class MessageCancel(AgentView):
         [change] = cancel.cancel([reading.message(self.key.agent, id).id], by=Event.BY_AGENT)
         answer = answers.with_attempts(change.message, paused=pause.is_paused(self.key.agent))
         if not change.done:
-            answer["hint"] = f"It was too late to cancel. {answer['hint']}"
+            answer["hint"] = f"It was not cancelled. {change.obstacle} {answer['hint']}"
         return bodies.respond(answer | {"cancelled": change.done})
 
 

@@ -97,7 +97,7 @@ def test_cancelling_too_late_says_so(caller, infrai, script, status):
     infrai.queue(*script)
     answer = cancel(caller, caller.send()).json()
 
-    assert (answer["cancelled"], answer["status"], "too late" in answer["hint"]) == (False, status, True)
+    assert (answer["cancelled"], answer["status"], "not cancelled" in answer["hint"]) == (False, status, True)
 
 
 def test_a_text_that_the_provider_still_has_is_cancelled_there(caller):
