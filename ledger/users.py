@@ -53,7 +53,7 @@ def set_role(user: User, role: str, *, by: str, note: str = "") -> None:
     with transaction.atomic():
         User.objects.filter(id=user.id).update(is_active=True, is_staff=True, is_superuser=False)
         user.groups.set([group])
-        record_change(user, f"role set to {role}", by=by, note=note)
+        _record(user, f"role set to {role}", by=by, note=note)
 
 
 def disable(user: User, *, by: str, note: str = "") -> None:
@@ -61,17 +61,21 @@ def disable(user: User, *, by: str, note: str = "") -> None:
     _check_someone_else(user, by)
     with transaction.atomic():
         User.objects.filter(id=user.id).update(is_active=False)
-        record_change(user, "disabled", by=by, note=note)
+        _record(user, "disabled", by=by, note=note)
 
 
 def reset_password(user: User, *, by: str, note: str = "") -> str:
     """Returns the new password. The user's sessions end with the old one."""
     password = _new_password()
+    set_password(user, password, by=by, note=note)
+    return password
+
+
+def set_password(user: User, password: str, *, by: str, note: str = "") -> None:
     user.set_password(password)
     with transaction.atomic():
         user.save(update_fields=["password"])
-        record_change(user, "password reset", by=by, note=note)
-    return password
+        _record(user, "new password", by=by, note=note)
 
 
 def named(name: str) -> User:
@@ -81,7 +85,7 @@ def named(name: str) -> User:
         raise Invalid("name", f"There is no user named {name!r}; `smsguard user list` shows them.") from None
 
 
-def record_change(user: User, change: str, *, by: str, note: str = "") -> None:
+def _record(user: User, change: str, *, by: str, note: str = "") -> None:
     Event.objects.create(kind=Event.Kind.CHANGED, actor=by, note=note, data={"user": user.username, "change": change})
 
 

@@ -1,3 +1,15 @@
 """The console. Importing a module registers its pages."""
 
-from ledger.admin import alerts, reconciliations, site  # noqa: F401
+from ledger.admin import (  # noqa: F401
+    agents,
+    alerts,
+    devices,
+    messages,
+    opt_outs,
+    reconciliations,
+    records,
+    runs,
+    site,
+    templates,
+    users,
+)

@@ -45,6 +45,8 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     # A sentence above the list, and the words in place of an empty one.
     intro = ""
     empty_text = "Nothing here yet."
+    # The operators' button to the route "add/", if there is one.
+    add_label = ""
     # Extends console/page.html, and gets the row as `row`. The default shows `fields`, or all of them.
     detail_template = "console/row.html"
 
@@ -67,6 +69,16 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     def detail_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         """May set `title`."""
         return {}
+
+    def matching(self, rows: QuerySet[Any], term: str) -> QuerySet[Any]:
+        """A list with `search_fields` says here how to search it by an index."""
+        raise NotImplementedError
+
+    def get_search_results(
+        self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
+    ) -> tuple[QuerySet[Any], bool]:
+        term = search_term.strip()
+        return self.matching(queryset, term) if term and self.search_fields else queryset, False
 
     def get_urls(self) -> list[URLPattern]:
         name = f"{self.opts.app_label}_{self.opts.model_name}"

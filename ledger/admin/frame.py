@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
 
+from ledger.admin.pages import bounded_count
 from ledger.models import Agent, Installation, Message
 from ledger.states import NEEDS_REVIEW, State
 from ledger.users import Role, has_role, role_of
@@ -82,5 +83,4 @@ def _navigation(request: HttpRequest) -> dict[str, list[dict[str, Any]]]:
 
 
 def _badge(**conditions: Any) -> str:
-    found = Message.objects.filter(**conditions).values("state")[: LARGEST_BADGE + 1].count()
-    return f"{LARGEST_BADGE}+" if found > LARGEST_BADGE else str(found or "")
+    return bounded_count(Message.objects.filter(**conditions).values("state"), LARGEST_BADGE)

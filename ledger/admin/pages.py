@@ -6,12 +6,14 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
 from ledger.changes import LONGEST_NOTE, Change
 from ledger.errors import Invalid, LedgerError
+from ledger.models import Message
 from ledger.users import Role, has_role
 
 View = Callable[..., HttpResponseBase]
@@ -21,9 +23,13 @@ def route(pattern: str, view: View, name: str, role: Role = Role.SUPPORT) -> URL
     """A page behind the login, the CSRF check and a role. No browser or proxy may keep a copy of it."""
 
     def guarded(request: HttpRequest, **arguments: Any) -> Any:
-        return view(request, **arguments) if has_role(request.user, role) else forbidden(request, role)
+        if not has_role(request.user, role):
+            return forbidden(request, role)
+        try:
+            return view(request, **arguments)
+        except Http404:
+            return render(request, "console/not_found.html", "Not found", status=404)
 
-    guarded.role = role  # type: ignore[attr-defined]
     return path(pattern, admin.site.admin_view(guarded), name=name)
 
 
@@ -86,6 +92,23 @@ def ask(
             named = error.field if isinstance(error, Invalid) else None
             form.add_error(named if named in form.fields else None, str(error))
     return render(request, template, title, form=form, button=button, back=back, **context)
+
+
+def show_once(request: HttpRequest, title: str, secret: str, *, back: str) -> HttpResponse:
+    """In the answer to the POST itself, because a redirect would have to keep the secret somewhere."""
+    return render(request, "console/secret.html", title, secret=secret, back=back)
+
+
+def newest(messages: QuerySet[Message], most: int) -> dict[str, Any]:
+    """Of a few messages. Ordered by id, the database would walk all ids to find them."""
+    found = list(messages.select_related("agent", "run").order_by("-created_at", "-id")[: most + 1])
+    return {"messages": found[:most], "more": len(found) > most}
+
+
+def bounded_count(rows: QuerySet[Any, Any], most: int) -> str:
+    """Empty for none."""
+    found = rows[: most + 1].count()
+    return f"{most:,}+" if found > most else f"{found:,}" if found else ""
 
 
 def count(number: int, noun: str) -> str:

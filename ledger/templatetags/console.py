@@ -14,10 +14,13 @@ from django.db.models import Model
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import escape, format_html
+from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
+from ledger.models import Device
 from ledger.money import as_decimal
-from ledger.states import State
+from ledger.providers import registry
+from ledger.states import Hold, State
 
 register = template.Library()
 
@@ -80,6 +83,11 @@ def ago(at: datetime | None) -> str:
     return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), _in_full(at), words)
 
 
+@register.filter
+def is_past(at: datetime) -> bool:
+    return at <= timezone.now()
+
+
 def _in_full(at: datetime) -> str:
     return f"{at.day} {at:%b %Y, %H:%M:%S} UTC"
 
@@ -91,6 +99,12 @@ def money(micros: int | None, currency: str) -> str:
         return "not yet priced"
     whole, fraction = f"{Decimal(as_decimal(micros)):,}".split(".")
     return f"{whole}.{fraction.rstrip('0'):0<2} {currency}".strip()
+
+
+@register.filter
+def rounded_money(micros: int, currency: str) -> str:
+    """To the cent, unless that would hide most of it."""
+    return money(round(micros, -4) if micros >= 1_000_000 else micros, currency)
 
 
 @register.simple_tag
@@ -107,6 +121,34 @@ def state_tone(state: str) -> str:
 @register.filter
 def state_badge(state: str) -> SafeString:
     return badge(State(state).label, state_tone(state))
+
+
+@register.filter
+def device_badge(device: Device) -> SafeString:
+    return badge(device.get_status_display(), {"live": "good", "suspended": "warn"}.get(device.status, ""))
+
+
+@register.filter
+def hold_label(hold: str) -> str:
+    return str(Hold(hold).label)
+
+
+@register.filter
+def provider_name(name: str) -> str:
+    labels = {adapter.name: adapter.label for adapter in registry.SMS_ADAPTERS + registry.PUSH_ADAPTERS}
+    return labels.get(name) or name.title() or "The provider"
+
+
+@register.filter
+def recipient_page(recipient: str, channel: str) -> str:
+    return f"{reverse('admin:recipient')}?{urlencode({'channel': channel, 'to': recipient})}"
+
+
+@register.filter
+def recipient_link(recipient: str, channel: str) -> str:
+    if not recipient:
+        return "erased"
+    return format_html('<a class="sg-to" href="{}">{}</a>', recipient_page(recipient, channel), reveal(recipient))
 
 
 @register.filter

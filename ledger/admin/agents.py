@@ -1,0 +1,121 @@
+"""Agents, their limits and their keys."""
+
+from functools import partial
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, reverse
+from django.utils import timezone
+
+from ledger import agents, edits
+from ledger.admin import home, pages
+from ledger.admin.agent_form import AgentSettings, NewAgent, default_limits
+from ledger.admin.base import ReadOnlyAdmin
+from ledger.models import Agent, ApiKey, Tally
+from ledger.templatetags import console
+from ledger.users import Role
+
+
+@admin.register(Agent)
+class AgentAdmin(ReadOnlyAdmin):
+    intro = "An agent is one caller of the API, with its own keys and limits."
+    empty_text = "There is no agent yet."
+    add_label = "Add an agent"
+    detail_template = "console/agent.html"
+    list_display = ("name", "status", "per_run", "segments_today", "held")
+    list_select_related = ("tally",)
+    ordering = ("name",)
+
+    def routes(self) -> list[URLPattern]:
+        route = partial(pages.route, role=Role.OPERATOR)
+        return [
+            route("add/", add, "ledger_agent_add"),
+            route("<int:pk>/edit/", edit, "edit_agent"),
+            route("<int:pk>/pause/", partial(switch, paused=True), "pause_agent"),
+            route("<int:pk>/resume/", partial(switch, paused=False), "resume_agent"),
+            route("<int:pk>/key/", issue_key, "issue_key"),
+            route("key/<int:pk>/revoke/", revoke_key, "revoke_key"),
+        ]
+
+    def detail_context(self, request: HttpRequest, row: Agent) -> dict[str, Any]:
+        keys = row.keys.order_by("-id")
+        return {"limits": _limits(row), "tally": _tally(row), "keys": keys, "today": self.segments_today(row)}
+
+    def status(self, agent: Agent) -> str:
+        if agent.paused_at:
+            return console.badge("Paused", "warn")
+        return console.badge("Test") if agent.sandbox else console.badge("Live", "good")
+
+    @admin.display(description="Messages per run")
+    def per_run(self, agent: Agent) -> str:
+        return f"{_limits(agent)['run_budget']:,}"
+
+    def segments_today(self, agent: Agent) -> str:
+        tally = _tally(agent)
+        used = tally.segments_today if tally.day == timezone.now().date() else 0
+        return f"{used:,} of {_limits(agent)['daily_limit']:,}"
+
+    def held(self, agent: Agent) -> str:
+        return f"{_tally(agent).held:,}"
+
+
+def _limits(agent: Agent) -> dict[str, int]:
+    return {name: usual if (own := getattr(agent, name)) is None else own for name, usual in default_limits().items()}
+
+
+def _tally(agent: Agent) -> Tally:
+    """An agent has none until its first call."""
+    return getattr(agent, "tally", None) or Tally()
+
+
+def add(request: HttpRequest) -> HttpResponse:
+    def act(data: dict[str, Any]) -> HttpResponse:
+        return _show_key(request, *agents.add(**data, by=pages.actor(request)))
+
+    back = reverse("admin:ledger_agent_changelist")
+    return pages.ask(request, NewAgent(pages.posted(request)), act, title="Add an agent", button="Add", back=back)
+
+
+def edit(request: HttpRequest, pk: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=pk)
+    back = console.page_of(agent)
+
+    def act(data: dict[str, Any]) -> HttpResponse:
+        values = {name: value for name, value in data.items() if name != "note"}
+        changed = edits.change_agent(agent, values, by=pages.actor(request), note=data["note"])
+        messages.success(request, "Saved. It applies from the next call." if changed else "Nothing had changed.")
+        return redirect(back)
+
+    form, template = AgentSettings(pages.posted(request), agent), "console/agent_form.html"
+    return pages.ask(request, form, act, template=template, title=f"Edit {agent}", button="Save", back=back)
+
+
+def switch(request: HttpRequest, pk: int, *, paused: bool) -> HttpResponse:
+    return home.switch(request, get_object_or_404(Agent, pk=pk), paused=paused)
+
+
+def issue_key(request: HttpRequest, pk: int) -> HttpResponse:
+    agent = get_object_or_404(Agent, pk=pk)
+    if request.method != "POST":
+        return redirect(console.page_of(agent))
+    return _show_key(request, agent, agents.issue_key(agent, by=pages.actor(request)))
+
+
+def revoke_key(request: HttpRequest, pk: int) -> HttpResponse:
+    key = get_object_or_404(ApiKey, pk=pk)
+    back = console.page_of(key.agent)
+
+    def act(data: dict[str, Any]) -> HttpResponse:
+        agents.revoke_key(key, by=pages.actor(request), note=data["note"])
+        messages.success(request, f"Revoked {key}")
+        return redirect(back)
+
+    lead = "Calls with this key are refused from now on. Messages that it has already asked for are not affected."
+    form = pages.NoteForm(pages.posted(request))
+    return pages.ask(request, form, act, title=f"Revoke {key}", button="Revoke", back=back, lead=lead, danger=True)
+
+
+def _show_key(request: HttpRequest, agent: Agent, key: str) -> HttpResponse:
+    return pages.show_once(request, f"API key for {agent}", key, back=console.page_of(agent))

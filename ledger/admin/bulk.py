@@ -1,0 +1,173 @@
+"""What a person can do to one message, to those ticked, or to a whole filtered list. Each confirms first."""
+
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils import timezone
+
+from ledger import approve, cancel, review
+from ledger.admin import pages
+from ledger.changes import Change
+from ledger.models import Message
+from ledger.states import NEEDS_REVIEW, WAITING, State
+from ledger.users import Role, has_role
+
+MOST_AT_ONCE = 10_000
+SHOWN = 5
+
+
+class Confirmation(forms.Form):
+    note = pages.note_field()
+    # Messages that join the list after the person has looked are left alone.
+    seen_at = forms.DateTimeField(widget=forms.HiddenInput, initial=lambda: timezone.now().isoformat())
+
+
+class Denial(Confirmation):
+    note = pages.note_field("Reason", help_text="The agent reads it.")
+
+
+class Finding(Confirmation):
+    note = pages.note_field("How do you know?", required=True)
+
+
+class Replay(Confirmation):
+    renew_expiry = forms.BooleanField(
+        label="Renew the expiry",
+        required=False,
+        help_text="Without this, a message that is past its expiry stays where it is. Check that it is still true.",
+    )
+    field_order = ["renew_expiry"]
+
+
+class Action(NamedTuple):
+    name: str
+    label: str
+    done: str
+    states: Collection[str]
+    do: Callable[..., list[Change]]
+    lead: str
+    form: type[Confirmation] = Confirmation
+    role: Role = Role.OPERATOR
+
+
+def _deny(message_ids: list[UUID], *, by: str, note: str) -> list[Change]:
+    return approve.deny(message_ids, by=by, reason=note)
+
+
+DENY = Action(
+    name="deny",
+    label="Deny",
+    done="denied",
+    states={State.HELD},
+    do=_deny,
+    lead="A denied message never goes out, however often the agent asks for it again.",
+    form=Denial,
+    role=Role.APPROVER,
+)
+MARK_REVIEWED = Action(
+    name="mark_reviewed",
+    label="Mark reviewed",
+    done="marked as reviewed",
+    states=NEEDS_REVIEW,
+    do=review.mark_reviewed,
+    lead="A reviewed message leaves its queue and keeps its state. Nothing is sent.",
+)
+ACTIONS = [
+    DENY,
+    Action(
+        name="replay",
+        label="Replay",
+        done="replayed",
+        states={State.DEAD},
+        do=review.replay,
+        lead="A dead letter never went out, so a replay is its first text. Every guard is checked again.",
+        form=Replay,
+    ),
+    Action(
+        name="mark_sent",
+        label="Mark sent",
+        done="marked as sent",
+        states={State.UNKNOWN},
+        do=partial(review.settle_unknown, sent=True),
+        lead="The agent will be told that it went out. Nothing is sent.",
+        form=Finding,
+    ),
+    Action(
+        name="mark_not_sent",
+        label="Mark not sent",
+        done="marked as not sent",
+        states={State.UNKNOWN},
+        do=partial(review.settle_unknown, sent=False),
+        lead="The agent will be told that it did not go out. Nothing is sent, but you can resend it afterwards.",
+        form=Finding,
+    ),
+    MARK_REVIEWED,
+    Action(
+        name="cancel",
+        label="Cancel",
+        done="cancelled",
+        states=WAITING - {State.HELD} | {State.SENDING},
+        do=cancel.cancel,
+        lead="A cancelled message never goes out. A call that is already in flight cannot be recalled.",
+    ),
+]
+
+
+def for_state(request: HttpRequest, state: str) -> list[Action]:
+    return [action for action in ACTIONS if state in action.states and has_role(request.user, action.role)]
+
+
+def for_message(request: HttpRequest, message: Message) -> list[Action]:
+    """A held message's page has the inbox's own buttons."""
+    needless = (DENY, MARK_REVIEWED) if message.reviewed_at else (DENY,)
+    return [action for action in for_state(request, message.state) if action not in needless]
+
+
+def confirm(request: HttpRequest, action: Action, chosen: QuerySet[Message]) -> HttpResponse:
+    # A message that was picked by hand is passed on in any state, so that the ledger says what is in the way.
+    if "id" not in request.GET:
+        chosen = chosen.filter(state__in=sorted(action.states))
+        chosen = chosen.filter(reviewed_at=None) if action is MARK_REVIEWED else chosen
+    shown = list(chosen[:SHOWN])
+    back = _origin(request, action, shown)
+
+    def act(data: dict[str, Any]) -> HttpResponse:
+        seen_at = data.pop("seen_at")
+        seen = chosen if "id" in request.GET else chosen.filter(changed_at__lte=seen_at)
+        changes = action.do(list(seen.values_list("id", flat=True)[:MOST_AT_ONCE]), by=pages.actor(request), **data)
+        pages.report(request, changes, action.done)
+        return redirect(back)
+
+    size = chosen.order_by().values("state")[: MOST_AT_ONCE + 1].count()
+    return pages.ask(
+        request,
+        action.form(pages.posted(request)),
+        act,
+        template="console/bulk.html",
+        title=f"{action.label}: {pages.count(min(size, MOST_AT_ONCE), 'message')}",
+        button=action.label if size == 1 else f"{action.label} {min(size, MOST_AT_ONCE):,} messages",
+        back=back,
+        lead=action.lead,
+        warning=f"One go takes the newest {MOST_AT_ONCE:,}. Come back for the rest." if size > MOST_AT_ONCE else "",
+        shown=shown,
+        unshown=min(size, MOST_AT_ONCE) - len(shown),
+    )
+
+
+def _origin(request: HttpRequest, action: Action, shown: list[Message]) -> str:
+    if len(shown) == 1 and list(request.GET) == ["id"]:
+        return reverse("admin:ledger_message_change", args=[shown[0].id])
+    if action is DENY:
+        return reverse("admin:inbox")
+    if "code" in request.GET and "id" not in request.GET:
+        return reverse("admin:queues")
+    query = request.GET.copy()
+    query.pop("id", None)
+    return f"{reverse('admin:ledger_message_changelist')}?{query.urlencode()}"

@@ -1,0 +1,32 @@
+"""The queues of messages that a person reviews, each grouped by cause."""
+
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+
+from ledger import waiting
+from ledger.admin import bulk, pages
+from ledger.states import State
+
+
+class Kind(NamedTuple):
+    state: State
+    title: str
+    next_step: str
+
+
+KINDS = [
+    Kind(State.UNKNOWN, "Unknown", "These may have gone out. Look in the provider's log, then say which it was."),
+    Kind(State.DEAD, "Dead letters", "These did not go out. Fix the cause, then replay them."),
+    Kind(State.UNDELIVERED, "Undelivered", "The provider took these and could not deliver them. Check the number."),
+    Kind(State.REJECTED, "Rejected", "These did not go out. Open one to resend it with another number or text."),
+    Kind(
+        State.EXPIRED, "Expired", "These waited too long and did not go out. Open one to resend it if it still matters."
+    ),
+]
+
+
+def queues(request: HttpRequest) -> HttpResponse:
+    found = [(kind, waiting.queue(kind.state), bulk.for_state(request, kind.state)) for kind in KINDS]
+    filled = [(kind, queue, actions) for kind, queue, actions in found if queue.messages]
+    return pages.render(request, "console/queues.html", "Review", queues=filled, no_query=QueryDict())

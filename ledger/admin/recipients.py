@@ -1,0 +1,74 @@
+"""Everything about one person, and erasing it."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from ledger import opt_outs, phones, privacy, search
+from ledger.admin import pages
+from ledger.models import Device, Reply
+from ledger.states import Channel
+from ledger.templatetags.console import recipient_page
+
+SHOWN = 50
+
+
+class Who(forms.Form):
+    channel = forms.ChoiceField(choices=Channel.choices)
+    to = forms.CharField(max_length=200)
+
+
+class Erasure(forms.Form):
+    note = pages.note_field("Why", required=True, help_text="Kept in the audit log, so leave the person's name out.")
+    understood = forms.BooleanField(label="I understand that this cannot be undone")
+
+
+def _who(request: HttpRequest) -> tuple[str, str]:
+    form = Who(request.GET)
+    if not form.is_valid():
+        raise Http404
+    channel, to = form.cleaned_data["channel"], form.cleaned_data["to"]
+    try:
+        return channel, phones.identify(to, settings.SMSGUARD_DEFAULT_REGION) if channel == Channel.SMS else to
+    except phones.BadNumber:
+        raise Http404 from None
+
+
+def recipient(request: HttpRequest) -> HttpResponse:
+    channel, to = _who(request)
+    if channel == Channel.SMS:
+        known: dict[str, Any] = {
+            "opt_outs": opt_outs.of_number(to).order_by("sandbox"),
+            "replies": Reply.objects.filter(number__in=phones.spellings(to)).order_by("-received_at")[:SHOWN],
+            "region": phones.region_of(to),
+        }
+    else:
+        known = {
+            "devices": Device.objects.filter(user_id=to).select_related("agent").order_by("-registered_at")[:SHOWN]
+        }
+    newest = pages.newest(search.to_recipient(channel, to), SHOWN)
+    return pages.render(request, "console/recipient.html", to, channel=channel, to=to, newest=newest, **known)
+
+
+def erase(request: HttpRequest) -> HttpResponse:
+    channel, to = _who(request)
+
+    def act(data: dict[str, Any]) -> HttpResponse:
+        messages.success(request, str(privacy.erase(to, channel=channel, by=pages.actor(request), note=data["note"])))
+        return redirect("admin:index")
+
+    return pages.ask(
+        request,
+        Erasure(pages.posted(request)),
+        act,
+        title=f"Erase {to}",
+        button="Erase this person",
+        back=recipient_page(to, channel),
+        lead="This cancels whatever waits for them, then removes their number or id, texts, replies and devices. "
+        "An opt-out still applies afterwards, repeats still send nothing, and the bill's figures stay.",
+        danger=True,
+    )

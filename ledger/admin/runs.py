@@ -1,0 +1,91 @@
+"""Runs, and granting one extra sends."""
+
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Count, Q, QuerySet, Sum
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, reverse
+
+from ledger import approve, waiting
+from ledger.admin import filters, pages
+from ledger.admin.base import ReadOnlyAdmin
+from ledger.models import Run
+from ledger.states import WENT_OUT, Channel
+from ledger.templatetags import console
+from ledger.users import Role
+
+SHOWN = 50
+
+
+class Grant(forms.Form):
+    extra = forms.IntegerField(label="Extra sends", min_value=1, max_value=approve.LARGEST_GRANT)
+    note = pages.note_field()
+    seen_limit = forms.IntegerField(widget=forms.HiddenInput)
+
+
+@admin.register(Run)
+class RunAdmin(ReadOnlyAdmin):
+    intro = "A run is one job of an agent, such as a ticket, with its own budget of messages."
+    detail_template = "console/run.html"
+    list_display = ("run_id", "agent", "budget", "held", "overflowed", "started")
+    list_select_related = ("agent",)
+    list_filter = (filters.ByAgent,)
+    ordering = ("-created_at",)
+    search_fields = ("name",)
+    search_help_text = "A whole run id"
+
+    def routes(self) -> list[URLPattern]:
+        return [pages.route("<uuid:pk>/grant/", grant, "grant", Role.APPROVER)]
+
+    def matching(self, rows: QuerySet[Run], term: str) -> QuerySet[Run]:
+        return rows.filter(name=term)
+
+    def detail_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
+        unpriced = Q(state__in=sorted(WENT_OUT), channel=Channel.SMS, cost_micros=None)
+        costs = row.messages.values("currency").annotate(cost=Sum("cost_micros"), unpriced=Count("id", filter=unpriced))
+        return {
+            "newest": pages.newest(row.messages.all(), SHOWN),
+            "cost": {group["currency"]: group["cost"] for group in costs if group["cost"] is not None},
+            "unpriced": sum(group["unpriced"] for group in costs),
+            "grants": row.events.filter(message=None).order_by("-at")[:SHOWN],
+        }
+
+    def run_id(self, run: Run) -> str:
+        return console.start(run.name)
+
+    def budget(self, run: Run) -> str:
+        return f"{run.used:,} of {run.limit:,} used"
+
+    @admin.display(description="Calls only counted")
+    def overflowed(self, run: Run) -> str:
+        return f"{run.overflow:,}"
+
+    def started(self, run: Run) -> str:
+        return console.ago(run.created_at)
+
+
+def grant(request: HttpRequest, pk: UUID) -> HttpResponse:
+    run = get_object_or_404(Run, pk=pk)
+    back = reverse("admin:inbox") if "inbox" in request.GET else console.page_of(run)
+
+    def act(data: dict[str, Any]) -> HttpResponse:
+        released = approve.grant(run, by=pages.actor(request), **data)
+        granted = pages.count(data["extra"], "extra send")
+        messages.success(request, f"Granted {granted}, which released {pages.count(len(released), 'held message')}.")
+        return redirect(back)
+
+    return pages.ask(
+        request,
+        Grant(pages.posted(request), initial={"extra": run.held or 1}),
+        act,
+        template="console/grant.html",
+        title="Grant extra sends",
+        button="Grant",
+        back=back,
+        run=run,
+        held=waiting.held().filter(run=run),
+    )

@@ -1,0 +1,67 @@
+"""Messages as a CSV file that a spreadsheet shows as it is."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+
+from ledger.models import Event, Message
+from ledger.money import as_decimal
+
+LOT = 2000
+COLUMNS = {
+    "id": "id",
+    "asked_at": "created_at",
+    "agent": "agent__name",
+    "sandbox": "sandbox",
+    "run_id": "run__name",
+    "step_id": "step_id",
+    "purpose": "purpose",
+    "channel": "channel",
+    "to": "recipient",
+    "sender": "sender",
+    "title": "title",
+    "text": "text",
+    "state": "state",
+    "code": "code",
+    "detail": "detail",
+    "repeats": "repeats",
+    "segments": "segments",
+    "provider": "provider",
+    "message_id": "provider_message_id",
+    "request_id": "request_id",
+    "currency": "currency",
+    "cost": "cost_micros",
+}
+# What a spreadsheet would run as a formula, or would read as a number and lose digits of.
+_NOT_KEPT_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]|(?:0\d+|\d{12,}|\d+[eE]\d+)$")
+
+
+def as_csv(messages: QuerySet[Message], *, by: str, filters: Iterable[str]) -> Iterator[str]:
+    """Records the export at once, then reads the rows a lot at a time, newest first."""
+    Event.objects.create(kind=Event.Kind.EXPORTED, actor=by, data={"filters": sorted(filters)})
+    return _lots(messages.order_by("-id").values_list(*COLUMNS.values()))
+
+
+def _lots(rows: QuerySet[Message, Any]) -> Iterator[str]:
+    # Without the mark, Excel reads UTF-8 as the local code page.
+    yield "\ufeff" + _lines([list(COLUMNS)])
+    lot = list(rows[:LOT])
+    while lot:
+        yield _lines(map(_cells, lot))
+        lot = list(rows.filter(id__lt=lot[-1][0])[:LOT]) if len(lot) == LOT else []
+
+
+def _cells(row: Sequence[Any]) -> list[Any]:
+    key, asked_at, *middle, cost = row
+    kept = [f"'{cell}" if isinstance(cell, str) and _NOT_KEPT_AS_TEXT.match(cell) else cell for cell in middle]
+    return [key, asked_at.isoformat(timespec="seconds"), *kept, "" if cost is None else as_decimal(cost)]
+
+
+def _lines(rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,112 @@
+"""Volume, outcomes and cost, read from the daily totals."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from typing import Any
+
+from django.db.models import QuerySet, Sum
+from django.utils import timezone
+
+from ledger import ids, phones
+from ledger.models import Attempt, DailyTotal, Message
+from ledger.providers import registry
+from ledger.states import WENT_OUT, Channel
+
+PRICE_SAMPLE = 50
+PRICES_LAST = timedelta(days=30)
+_SUMS = {f"all_{name}": Sum(name) for name in ("messages", "segments", "repeats", "priced", "cost_micros")}
+
+
+@dataclass
+class Figures:
+    states: Counter[str] = field(default_factory=Counter)
+    repeats: int = 0
+    # Of texts that went out.
+    segments: int = 0
+    unpriced: int = 0
+    # Millionths by currency.
+    cost: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def messages(self) -> int:
+        return self.states.total()
+
+    @property
+    def sent(self) -> int:
+        return sum(self.states[state] for state in WENT_OUT)
+
+    def include(self, group: dict[str, Any]) -> None:
+        self.states[group["state"]] += group["all_messages"]
+        self.repeats += group["all_repeats"]
+        if group["state"] in WENT_OUT and group["channel"] == Channel.SMS:
+            self.segments += group["all_segments"]
+            self.unpriced += group["all_messages"] - group["all_priced"]
+        if group["all_priced"]:
+            self.cost[group["currency"]] = self.cost.get(group["currency"], 0) + group["all_cost_micros"]
+
+
+class Period:
+    """The last few UTC days, today included, of either live or sandbox traffic."""
+
+    def __init__(self, days: int, *, sandbox: bool, agent_id: int | None = None) -> None:
+        today = timezone.now().date()
+        self.days = [today - timedelta(days=back) for back in reversed(range(days))]
+        totals = DailyTotal.objects.filter(day__gte=self.days[0], day__lte=today, sandbox=sandbox)
+        self._totals = totals if agent_id is None else totals.filter(agent_id=agent_id)
+
+    def by_day(self) -> tuple[dict[date, Figures], Figures]:
+        """Every day, and their sum."""
+        groups = _groups(self._totals, "day")
+        found = _gather(groups, lambda group: group["day"])
+        return {day: found[day] for day in self.days}, _gather(groups, lambda group: None)[None]
+
+    def by_agent(self) -> list[tuple[str, Figures]]:
+        return _largest_first(_gather(_groups(self._totals, "agent__name"), lambda group: group["agent__name"]))
+
+    def by_purpose(self) -> list[tuple[str, Figures]]:
+        spellings: dict[str, str] = {}
+
+        def spelling(group: dict[str, Any]) -> str:
+            return spellings.setdefault(ids.fold_purpose(group["purpose"]), group["purpose"])
+
+        return _largest_first(_gather(_groups(self._totals, "purpose"), spelling))
+
+
+def _groups(totals: QuerySet[DailyTotal], column: str) -> list[Any]:
+    return list(totals.values(column, "channel", "state", "currency").annotate(**_SUMS))
+
+
+def _gather(groups: Iterable[dict[str, Any]], key: Callable[[dict[str, Any]], Hashable]) -> dict[Any, Figures]:
+    gathered: dict[Any, Figures] = defaultdict(Figures)
+    for group in groups:
+        gathered[key(group)].include(group)
+    return gathered
+
+
+def _largest_first(figures: dict[str, Figures]) -> list[tuple[str, Figures]]:
+    return sorted(figures.items(), key=lambda item: (-item[1].sent, -item[1].messages, item[0]))
+
+
+class Prices:
+    """What the first provider has lately charged for a segment."""
+
+    def __init__(self) -> None:
+        priced = Attempt.objects.filter(
+            provider__in=[provider.name for provider in registry.for_sms()[:1]],
+            started_at__gt=timezone.now() - PRICES_LAST,
+            cost_micros__gt=0,
+        ).order_by("-started_at")
+        recent = priced.values_list("message__recipient", "message__segments", "cost_micros", "currency")
+        self._by_region: dict[str, tuple[int, str]] = {}
+        for number, segments, cost, currency in recent[:PRICE_SAMPLE]:
+            if number and segments and cost:
+                self._by_region.setdefault(phones.region_of(number), (cost // segments, currency))
+
+    def estimate(self, message: Message) -> tuple[int, str] | None:
+        """Millionths and their currency. Prices differ tenfold between countries, so another's is no guide."""
+        if message.channel != Channel.SMS or message.sandbox or not message.recipient:
+            return None
+        price = self._by_region.get(phones.region_of(message.recipient))
+        return (price[0] * message.segments, price[1]) if price else None
