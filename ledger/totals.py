@@ -10,7 +10,7 @@ from django.db.models import Count, Sum
 from ledger import ids
 from ledger.book import open_book
 from ledger.models import DailyTotal, Message, Tally
-from ledger.worker import drain
+from ledger.worker import shift
 
 MOST_PURPOSES = 50
 SECONDS_PER_RUN = 20
@@ -31,7 +31,7 @@ def refresh() -> None:
     # Shuffled, so that a day that is always busy cannot keep the others waiting for ever.
     secrets.SystemRandom().shuffle(marked)
     for day, agent_id in marked:
-        if time.monotonic() > deadline or drain.stopping.value:
+        if time.monotonic() > deadline or shift.stopping.value:
             return
         token = _claim(agent_id, day)
         _store(agent_id, day, token, _count(agent_id, _midnight(day)))

@@ -113,9 +113,9 @@ ACTIONS = [
         name="cancel",
         label="Cancel",
         done="cancelled",
-        states=WAITING - {State.HELD} | {State.SENDING},
+        states=WAITING - {State.HELD} | {State.SENDING, State.ACCEPTED},
         do=cancel.cancel,
-        lead="A cancelled message never goes out. A call that is already in flight cannot be recalled.",
+        lead="A waiting message is stopped. One that a provider has is cancelled only if the provider confirms it.",
     ),
 ]
 

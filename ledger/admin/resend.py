@@ -19,7 +19,7 @@ _RISKS = {
     State.UNKNOWN: "The first may have gone out, so the recipient may get a second text.",
     State.ACCEPTED: "The first went out, so the recipient will probably get a second text.",
     State.DELIVERED: "The first was delivered, so the recipient will get a second text.",
-    State.UNDELIVERED: "The provider took the first and could still deliver it, so the recipient may get a second text.",
+    State.UNDELIVERED: "The provider could still deliver the first, so the recipient may get a second text.",
 }
 
 

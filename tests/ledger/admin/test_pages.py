@@ -1,0 +1,94 @@
+import html
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import resolve
+
+from ledger.admin.frame import NAVIGATION
+from ledger.models import Agent, ApiKey, Device, Event, Message, OptOut, Run, Template
+from tests.ledger.admin.console import LIST, Person, fill
+
+
+def crawl(person):
+    """Every kind of page that links lead to, and every message's."""
+    pages, kinds, waiting = {}, set(), ["/admin/"]
+    while waiting:
+        path = waiting.pop()
+        page = pages[path] = person.read(path)
+        for link in map(html.unescape, re.findall(r'<a [^>]*href="(/admin/[^"#]*)', page)):
+            name = resolve(link.partition("?")[0]).url_name
+            kind = link if name in ("ledger_message_change", "recipient") else (name, *re.findall(r"[?&](\w+)", link))
+            if kind not in kinds:
+                kinds.add(kind)
+                waiting.append(link)
+    return pages
+
+
+@pytest.mark.parametrize("role", ["support", "approver", "operator"])
+def test_every_link_that_a_role_is_shown_opens_and_keeps_outside_text_as_text(add_agent, role):
+    fill(add_agent)
+
+    pages = crawl(Person(role))
+
+    assert len(pages) > 35
+    for path, page in pages.items():
+        assert "<script>alert" not in page, path
+        assert "must-stay-secret" not in page, path
+        assert not re.search(r'(?:src|href)="(?:https?:)?//', page), path
+    assert "U+202E" in pages["/admin/inbox/"]
+
+
+def test_the_number_of_queries_does_not_grow_with_the_rows(add_agent):
+    fill(add_agent)
+    operator = Person("operator")
+    paths = [*crawl(operator), f"{LIST}?q=4155550142"]
+
+    def queries(path):
+        with CaptureQueriesContext(connection) as captured:
+            operator.read(path)
+        return len(captured)
+
+    before = {path: queries(path) for path in paths}
+    for index in (1, 2):
+        fill(add_agent, index)
+
+    assert {path: queries(path) for path in paths} == before
+    assert len(before) > sum(map(len, NAVIGATION.values()))
+
+
+def test_the_server_refuses_each_action_to_a_lesser_role(add_agent):
+    fill(add_agent)
+    support, approver = Person("support"), Person("approver")
+    agent, key, message, run, device, opt_out, template = (
+        model.objects.first().pk for model in (Agent, ApiKey, Message, Run, Device, OptOut, Template)
+    )
+    decisions = ["inbox/decide", "ledger/message/deny", f"ledger/run/{run}/grant"]
+    operations = [
+        *("pause", "resume", "recipient/erase", "auth/user", "auth/user/add"),
+        *(f"auth/user/{support.user.pk}/{verb}" for verb in ("role", "password")),
+        *(f"ledger/message/{v}" for v in ("replay", "mark_sent", "mark_not_sent", "mark_reviewed", "cancel")),
+        *(f"ledger/agent/{v}" for v in ("add", f"key/{key}/revoke")),
+        *(f"ledger/agent/{agent}/{verb}" for verb in ("edit", "pause", "resume", "key")),
+        *(f"ledger/optout/{v}" for v in ("import", "import/confirm", f"{opt_out}/lift")),
+        *(f"ledger/template/{v}" for v in ("add", f"{template}/edit", f"{template}/delete")),
+        *(f"ledger/message/{message}/resend", f"ledger/device/{device}/restore"),
+    ]
+    events = Event.objects.count()
+
+    for person, paths in ((support, decisions + operations), (approver, operations)):
+        assert {path: person.post(f"/admin/{path}/").status_code for path in paths} == dict.fromkeys(paths, 403)
+    assert Event.objects.count() == events
+
+
+def test_rows_cannot_be_edited_deleted_or_probed(add_agent):
+    fill(add_agent)
+    operator, message = Person("operator"), Message.objects.first()
+
+    assert operator.post(f"{LIST}{message.pk}/change/", {"text": "Other"}).status_code == 403
+    assert operator.post(LIST, {"action": "delete_selected", "_selected_action": message.pk}).status_code == 403
+    assert operator.post(f"{LIST}{message.pk}/delete/", {"post": "yes"}).status_code == 404
+    assert operator.get("/admin/ledger/device/?token__startswith=t").status_code == 400
+    assert operator.get(f"{LIST}cancel/?agent=nonsense").status_code == 404
+    assert operator.get("/admin/django_q/ormq/").status_code == 404
