@@ -187,7 +187,36 @@ class Migration(migrations.Migration):
             name="DailyTotal",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("day", models.DateField()),
+                ("sandbox", models.BooleanField()),
+                ("channel", models.CharField(choices=[("sms", "SMS"), ("push", "Push")], max_length=8)),
+                ("purpose", models.CharField(blank=True, max_length=200)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("held", "Held"),
+                            ("queued", "Queued"),
+                            ("sending", "Sending"),
+                            ("accepted", "Accepted"),
+                            ("delivered", "Delivered"),
+                            ("undelivered", "Undelivered"),
+                            ("unknown", "Unknown"),
+                            ("dead", "Dead"),
+                            ("rejected", "Rejected"),
+                            ("denied", "Denied"),
+                            ("expired", "Expired"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                ("currency", models.CharField(blank=True, max_length=3)),
+                ("messages", models.PositiveBigIntegerField()),
+                ("segments", models.PositiveBigIntegerField()),
+                ("repeats", models.PositiveBigIntegerField()),
+                ("priced", models.PositiveBigIntegerField()),
+                ("cost_micros", models.BigIntegerField()),
             ],
         ),
         migrations.CreateModel(
@@ -619,6 +648,13 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="dailytotal",
+            name="agent",
+            field=models.ForeignKey(
+                db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="ledger.agent"
+            ),
+        ),
+        migrations.AddField(
             model_name="device",
             name="agent",
             field=models.ForeignKey(
@@ -746,6 +782,12 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="webhookrefusal",
             constraint=models.UniqueConstraint(fields=("provider", "route", "reason"), name="refusal_per_kind"),
+        ),
+        migrations.AddConstraint(
+            model_name="dailytotal",
+            constraint=models.UniqueConstraint(
+                fields=("day", "agent", "sandbox", "channel", "purpose", "state", "currency"), name="total_once"
+            ),
         ),
         migrations.AddIndex(
             model_name="device",
