@@ -3,6 +3,7 @@
 import argparse
 import os
 import random
+import signal
 import sys
 import tempfile
 import time
@@ -211,6 +212,8 @@ def read_options():
 
 def main():
     plan = read_options()
+    # Unwinds like Ctrl-C, so that no server or scratch database is left behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Shuts out the developer's own provider accounts and data folder.
     import_module("tests.settings")
     folder, started = Path(tempfile.mkdtemp(prefix="smsguard-crash-")), time.monotonic()

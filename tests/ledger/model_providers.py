@@ -36,6 +36,10 @@ class World:
         return any(times for (key, _), times in self.accepted.items() if key == message_id)
 
 
+def provider_id(outbound):
+    return f"{outbound.message_id}{outbound.to}"
+
+
 class ModelProvider(Provider):
     required_settings = ("MODEL_PROVIDERS",)
     world = None
@@ -56,7 +60,7 @@ class ModelProvider(Provider):
         if goes_out and not replayed:
             earlier.append((self.name, timezone.now()))
         if answer.outcome == Outcome.ACCEPTED:
-            return replace(answer, message_ids=(f"{outbound.message_id}{outbound.to}",), idempotent_replay=replayed)
+            return replace(answer, message_ids=(provider_id(outbound),), idempotent_replay=replayed)
         if answer.opted_out and self.name in ("apns", "fcm"):
             return replace(answer, opted_out=False, token=TokenVerdict.DEAD)
         return answer

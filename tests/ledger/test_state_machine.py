@@ -25,10 +25,12 @@ from ledger.errors import Invalid, NotPossible
 from ledger.models import Agent, Attempt, Message, OptOut, Run, Tally, Template
 from ledger.providers import registry
 from ledger.providers.base import Outcome
+from ledger.providers.reads import Delivery, Receipt
+from ledger.receipts.apply import apply_receipt, attempt_in
 from ledger.settle import settle
 from ledger.states import NOT_SENT, WENT_OUT, Channel, Halt, Hold, State
 from ledger.worker import drain, sweeps
-from tests.ledger.model_providers import BEHAVIOURS, ModelProvider, World, adapters
+from tests.ledger.model_providers import BEHAVIOURS, ModelProvider, World, adapters, provider_id
 
 BUDGET, RECIPIENT_LIMIT, KEY_WINDOW = 4, 3, 300
 RUNS, PURPOSES = ["run-1", "run-2"], ["notify", "remind", "thank"]
@@ -84,7 +86,7 @@ class Ledger(RuleBasedStateMachine):
         for name in PLATFORMS:
             self.set_device(name, live=True)
         self.paused, self.opted_out = False, set()
-        self.claimed, self.made, self.pinned = [], [], {}
+        self.claimed, self.made, self.texts_taken, self.pinned = [], [], [], {}
         self.id_of_key, self.text_of, self.admitted, self.raised = {}, {}, {}, Counter()
         # By message: its calls that smsguard cannot know to have been refused.
         self.in_doubt = defaultdict(set)
@@ -160,6 +162,15 @@ class Ledger(RuleBasedStateMachine):
     def save_a_late_answer(self, position, times):
         for result in [self.made.pop(position % len(self.made))] * times if self.made else ():
             self._save(result)
+
+    @rule(position=position, delivery=st.sampled_from([Delivery.PENDING, Delivery.DELIVERED, Delivery.UNDELIVERED]))
+    def receive_a_receipt(self, position, delivery):
+        for outbound in self.texts_taken[position:][:1]:
+            with open_book(self.agent.id) as book:
+                [message] = book.messages([outbound.message_id])
+                receipt = Receipt(provider_id(outbound), delivery, delivery.value)
+                apply_receipt(book, message, attempt_in(book, message, outbound.attempt_id), receipt)
+            self.known_sent.add(message.id)
 
     # People
 
@@ -240,7 +251,7 @@ class Ledger(RuleBasedStateMachine):
         self._check_counts(messages)
 
     def _check_truth(self, answer, key):
-        if answer["status"] == "sent":
+        if answer["status"] == "sent" or answer["state"] == State.UNDELIVERED:
             assert self.world.went_out(key) or key in self.marked_sent, answer
             return
         assert key not in self.known_sent, answer
@@ -342,6 +353,8 @@ class Ledger(RuleBasedStateMachine):
         # Only a person who marked a call as not sent, and then replayed the message, has ordered a second.
         ordered_again = key in self.marked_not_sent and Message.objects.get(id=key).round > 0
         assert len(self.world.accepted[key, call.outbound.to]) <= 1 or ordered_again, "a duplicate"
+        if result.answer and BEHAVIOURS[behaviour][0] and call.outbound.to in NUMBERS:
+            self.texts_taken.append(call.outbound)
         self._save(result) if save else self.made.append(result)
 
     def _save(self, result):
