@@ -230,7 +230,10 @@ def main():
         verdict = run.play()
     print(report(run, verdict, time.monotonic() - started))
     broken = {name: cases[:3] for name, cases in verdict.broken.items() if cases}
-    sys.exit(f"Broken promises, with their first cases: {broken}" if broken else 0)
+    if broken:
+        sys.exit(f"Broken promises, with their first cases: {broken}")
+    if verdict.unsettled["twilio"] > verdict.unanswered["twilio"] / 100:
+        sys.exit("Under 99% of the texts that Twilio accepted without an answer were settled.")
 
 
 if __name__ == "__main__":
