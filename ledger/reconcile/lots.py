@@ -60,7 +60,9 @@ def read(provider: str, windows: list[Window], billed_by: datetime, answered_at:
 def _plain(attempts: QuerySet[Attempt], windows: list[Window], billed_by: datetime) -> Iterator[Lot]:
     """Nearly every attempt is one of these, so the database counts them, in zones that no edge crosses."""
     lease = progress.lease()
-    edges = sorted({edge for w in windows for edge in (w.earliest - lease, w.latest)}, reverse=True)
+    edges = {edge for window in windows for edge in (window.earliest - lease, window.latest)}
+    # A flag for each edge: given a zone's number instead, PostgreSQL expects a group for each row and sorts them.
+    zone = {f"past_{index}": Q(started_at__gte=edge) for index, edge in enumerate(edges)}
     young = Q(finished_at__gt=billed_by) | Q(finished_at=None, started_at__gt=billed_by - lease)
     groups = attempts.values(
         "outcome",
@@ -68,7 +70,7 @@ def _plain(attempts: QuerySet[Attempt], windows: list[Window], billed_by: dateti
         cancelled=Q(delivery=Attempt.Delivery.CANCELLED),
         disowned=Q(missing_at__isnull=False),
         young=Case(When(young, then=True), default=False),
-        zone=Case(*(When(started_at__gte=edge, then=zone) for zone, edge in enumerate(edges)), default=-1),
+        **zone,
     ).annotate(size=Count("*"), first=Min("started_at"), last=Max("started_at"))
     for group in groups:
         kind = _kind(group["outcome"], cancelled=group["cancelled"], disowned=group["disowned"])

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from decimal import Decimal
 
+import pytest
 from django.db import transaction
 
 from ledger import cancel, review
@@ -108,6 +109,7 @@ def check_explained_gap(infrai, clock, checks):
             is_reported(infrai, clock, 4)
 
 
+@pytest.mark.timeout(900)
 def test_no_false_alarm_and_no_unstated_outside_send(caller, infrai, clock, configure, settings):
     settings.SMSGUARD_BILL_LAG = 900
     configure(INFRAI_IDEMPOTENCY_WINDOW="3600")
