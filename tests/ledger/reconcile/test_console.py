@@ -6,7 +6,7 @@ from ledger.models import Event, Job
 from ledger.reconcile import chart
 from tests.fakes.script import respond
 from tests.fakes.twilio import FakeTwilio
-from tests.ledger.reconcile.helpers import reconcile
+from tests.ledger.reconcile.helpers import forget, reconcile
 
 LIST = "/admin/ledger/reconciliation/"
 MARKUP = "<script>alert(1)</script>"
@@ -86,3 +86,12 @@ def test_the_chart_shows_a_days_gap_even_if_a_later_run_failed(gap, infrai, cloc
     *_, yesterday, today = chart.of("infrai").bars
 
     assert (yesterday.report, yesterday.extra, today.report) == (gap, 100, failed)
+
+
+def test_a_missing_send_leads_to_its_message(caller, infrai, log_in):
+    lost = caller.send()
+    forget(infrai, infrai.accepted[0])
+
+    page = log_in("support").get(f"{LIST}{reconcile().id}/change/").text
+
+    assert f'href="/admin/ledger/message/{lost["id"]}/change/"' in page
