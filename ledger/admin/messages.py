@@ -15,6 +15,7 @@ from ledger import export, review, search, waiting
 from ledger.admin import bulk, filters, pages, resend, story
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Device, Message
+from ledger.reconcile import reading
 from ledger.states import WENT_OUT, Channel, State
 from ledger.users import Role
 
@@ -78,6 +79,7 @@ class MessageAdmin(ReadOnlyAdmin):
             "devices": [(devices.get(key), last_calls.get(key)) for key in row.devices or ()],
             "card": waiting.with_context([row])[0] if row.state == State.HELD else None,
             "actions": bulk.for_message(request, row),
+            "evidence": reading.evidence(row.provider) if row.state == State.UNKNOWN else "",
             "awaits_price": row.channel == Channel.SMS and row.state in WENT_OUT,
             "resendable": row.state in review.RESENDABLE and not row.resent_as_id and row.recipient,
         }

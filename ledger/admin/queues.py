@@ -6,6 +6,8 @@ from django.http import HttpRequest, HttpResponse, QueryDict
 
 from ledger import waiting
 from ledger.admin import bulk, pages
+from ledger.providers import registry
+from ledger.reconcile import reading
 from ledger.states import State
 
 
@@ -29,4 +31,7 @@ KINDS = [
 def queues(request: HttpRequest) -> HttpResponse:
     found = [(kind, waiting.queue(kind.state), bulk.for_state(request, kind.state)) for kind in KINDS]
     filled = [(kind, queue, actions) for kind, queue, actions in found if queue.messages]
-    return pages.render(request, "console/queues.html", "Review", queues=filled, no_query=QueryDict())
+    evidence = {p.label: said for p in registry.configured().values() if (said := reading.evidence(p.name))}
+    return pages.render(
+        request, "console/queues.html", "Review", queues=filled, evidence=evidence, no_query=QueryDict()
+    )

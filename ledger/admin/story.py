@@ -97,7 +97,7 @@ def _asking(message: Message) -> Iterator[Entry]:
     if not message.resend_of_id:
         yield Entry(message.created_at, f"{message.agent.name} asked for it")
     if message.last_repeat_at:
-        title = f"The agent had repeated the call {count(message.repeats, 'time')}"
+        title = f"The agent had made {count(message.repeats, 'repeat')} of the call"
         yield Entry(message.last_repeat_at, title, detail="No repeat sent anything.")
 
 

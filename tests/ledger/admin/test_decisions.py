@@ -1,0 +1,99 @@
+from ledger import waiting
+from ledger.models import Event, Message, Run
+from tests.fakes.script import drop
+from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
+from tests.support.caller import stored, work
+
+DECIDE = "/admin/inbox/decide/"
+
+
+def test_a_double_click_approves_once_and_says_why_the_second_did_nothing(caller, infrai):
+    caller.change(run_budget=1)
+    caller.send(text="The first")
+    caller.send(purpose="other", text="The second")
+    approver = Person("approver")
+    page = approver.read("/admin/inbox/")
+
+    answers = [approver.post(DECIDE, hidden_fields(page) | {"verdict": "approve"}, follow=True) for _ in range(2)]
+    work()
+
+    assert "The first" in page
+    assert "about 0.007475 USD" in page
+    assert "It is queued, not held" in text_of(answers[1])
+    assert [sent.text for sent in infrai.accepted] == ["The first", "The second"]
+    assert Event.objects.get(kind="approved").actor == "approver"
+
+
+def test_a_hold_that_the_page_did_not_show_is_not_lifted(caller):
+    caller.change(run_budget=0)
+    answer, approver = caller.send(), Person("approver")
+    shown = hidden_fields(approver.read("/admin/inbox/"))
+    caller.change(daily_limit=0)
+
+    assert "not shown" in text_of(approver.post(DECIDE, shown | {"verdict": "approve"}, follow=True))
+    assert stored(answer).state == "held"
+
+
+def test_a_grant_from_a_stale_page_is_refused_and_keeps_the_note(caller):
+    caller.change(run_budget=0)
+    answer, approver = caller.send(), Person("approver")
+    path = f"/admin/ledger/run/{Run.objects.get().pk}/grant/"
+    form = hidden_fields(approver.read(path)) | {"extra": 3, "note": "Known outage"}
+
+    approver.post(path, form)
+    again = text_of(approver.post(path, form))
+
+    assert "nothing more was granted" in again
+    assert "Known outage" in again
+    assert (Run.objects.get().limit, stored(answer).state) == (3, "queued")
+
+
+def test_a_runaway_is_one_line_and_deny_all_leaves_other_runs_alone(caller):
+    caller.change(run_budget=0)
+    for _ in range(22):
+        caller.send_another(run_id="loop")
+    other, approver = caller.send(), Person("approver")
+
+    page = approver.read("/admin/inbox/")
+    approver.submit(f"{LIST}deny/?run={waiting.runaways()[1][0].pk}", note="A loop")
+
+    assert (page.count("sg-runaway"), page.count("<article")) == (1, 1)
+    assert Message.objects.filter(state="denied", detail="A loop").count() == 20
+    assert stored(other).state == "held"
+
+
+def test_a_queue_is_replayed_only_as_it_was_seen_and_only_with_a_renewed_expiry(add_agent, clock):
+    caller, operator = add_agent(sandbox=True), Person("operator")
+    seen = caller.send(to="+12025550194")
+    clock.advance(days=2)
+    path = f"{LIST}replay/?state__exact=dead&review=waiting"
+
+    assert "past its expiry" in operator.submit(path)
+    form = hidden_fields(operator.read(path))
+    later = caller.send(to="+12025550194", run_id="later")
+    operator.post(path, form | {"renew_expiry": "on"})
+
+    assert (stored(seen).state, stored(later).state) == ("queued", "dead")
+
+
+def test_ticking_nothing_acts_on_nothing(caller):
+    answer = caller.send(wait=False)
+
+    assert "No message was cancelled" in Person("operator").submit(
+        f"{LIST}cancel/?state__exact=queued&id=", seen_at="2100-01-01"
+    )
+    assert stored(answer).state == "queued"
+
+
+def test_resending_an_unknown_needs_the_risk_accepted_and_keeps_line_breaks_short(caller, infrai):
+    infrai.queue(drop())
+    answer, operator = caller.send(), Person("operator")
+    path, typed = f"{LIST}{answer['id']}/resend/", {"to": "+1 415 555 0143", "text": "One\r\nTwo", "note": "Asked"}
+
+    assert "may get a second text" in operator.submit(path, **typed)
+    assert "One\r\nTwo" in operator.submit(path, **typed | {"to": "12", "accept_duplicate": "on"})
+    assert Message.objects.count() == 1
+    operator.submit(path, **typed, accept_duplicate="on")
+
+    copy = stored(answer).resent_as
+    assert (copy.recipient, copy.text) == ("+14155550143", "One\nTwo")

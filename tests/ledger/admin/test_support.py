@@ -1,0 +1,69 @@
+import csv
+import io
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from ledger import export
+from ledger.models import Attempt, Event, OptOut, Part
+from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
+from tests.support.caller import NUMBER, stored
+
+
+def test_one_box_finds_a_message_by_anything_that_names_it(caller, add_agent):
+    answer, other = caller.send(run_id="ticket 7"), caller.send_another()
+    Part.objects.create(attempt=Attempt.objects.get(message=answer["id"]), provider_message_id="part-2")
+    push, support = add_agent(sandbox=True).push(user_id="ada"), Person("support")
+    ids = [answer["id"], answer["message_id"], answer["request_id"], "part-2", " ticket 7 "]
+
+    for term in ["(415) 555-0142", "＋１４１５５５５０１４２", "001 415 555 0142", *ids]:
+        page = support.read(LIST, q=term)
+        assert f"{answer['id']}/change" in page, term
+        assert other["id"] not in page, term
+    assert push["id"] in support.read(LIST, q="ada")
+    assert "No message matches" in support.read(LIST, q="9" * 5000)
+
+
+def test_an_export_follows_the_filter_and_survives_a_spreadsheet(caller, monkeypatch):
+    monkeypatch.setattr(export, "LOT", 1)
+    caller.send(text=" =1+1", run_id="007")
+    caller.send(text="Café", purpose="other")
+    caller.send_another()
+
+    response = Person("support").get(f"{LIST}export/", {"q": NUMBER})
+
+    rows = list(csv.DictReader(io.StringIO(b"".join(response.streaming_content).decode("utf-8-sig"))))
+    assert [(row["to"], row["text"], row["run_id"], row["cost"]) for row in rows] == [
+        (f"'{NUMBER}", "Café", "run-1", "0.007475"),
+        (f"'{NUMBER}", "' =1+1", "'007", "0.007475"),
+    ]
+    assert Event.objects.get(kind="exported").data == {"filters": ["q"]}
+
+
+def test_support_records_an_opt_out_which_stops_what_waits(caller):
+    answer = caller.send(wait=False)
+
+    assert "Opted out" in Person("support").submit("/admin/ledger/optout/add/", number="+1 (415) 555-0142")
+    assert stored(answer).code == "opted_out"
+
+
+def test_an_import_names_unreadable_lines_and_waits_for_confirmation(db):
+    operator, path = Person("operator"), "/admin/ledger/optout/import/"
+    file = SimpleUploadedFile("list.csv", b"name;phone\nAda;(415) 555-0142\nBo;555-01\n")
+
+    preview = text_of(operator.post(path, {"file": file, "region": "us"}))
+
+    assert "<td>3</td><td>555-01</td>" in preview
+    assert not OptOut.objects.exists()
+    operator.post(f"{path}confirm/", hidden_fields(preview))
+    assert OptOut.objects.get().number == NUMBER
+    operator.submit(f"/admin/ledger/optout/{OptOut.objects.get().pk}/lift/", note="They asked")
+    assert not OptOut.objects.exists()
+
+
+def test_an_erased_person_is_no_longer_found(caller):
+    answer, operator = caller.send(), Person("operator")
+
+    operator.submit("/admin/recipient/erase/?channel=sms&to=%2B14155550142", note="Request 12", understood="on")
+
+    assert answer["id"] not in operator.read(LIST, q=NUMBER)
+    assert NUMBER not in operator.read(f"{LIST}{answer['id']}/change/")
