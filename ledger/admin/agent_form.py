@@ -70,6 +70,8 @@ class AgentSettings(forms.Form):
     quiet_start = _time("From", "In the recipient's time zone.")
     quiet_end = _time("Until", "Messages wait until then.")
     note = pages.note_field()
+    # A digest of the settings that the page was opened with.
+    seen = forms.CharField(widget=forms.HiddenInput)
 
     SECTIONS = {
         "": ["name"],
@@ -79,13 +81,14 @@ class AgentSettings(forms.Form):
         "Senders": ["default_sender", "allowed_senders"],
         "Purposes": ["purposes", "urgent_purposes"],
         "Quiet hours": ["quiet_start", "quiet_end"],
-        "This change": ["note"],
+        "This change": ["note", "seen"],
     }
 
     def __init__(self, data: Any, agent: Agent) -> None:
         initial = {name: getattr(agent, name) for name in self.base_fields if hasattr(agent, name)}
         initial["allowed_numbers"] = [entry for entry in agent.allowed_recipients if _E164.fullmatch(entry)]
         initial["allowed_users"] = [entry for entry in agent.allowed_recipients if not _E164.fullmatch(entry)]
+        initial["seen"] = ids.digest(repr(initial)).hex()
         super().__init__(data, initial=initial)
         for name, default in default_limits().items():
             self.fields[name].widget.attrs["placeholder"] = f"{default:,} (default)"
@@ -100,6 +103,7 @@ class AgentSettings(forms.Form):
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
+        self._check_unchanged(data.pop("seen", ""))
         data["allowed_recipients"] = data.pop("allowed_numbers", []) + data.pop("allowed_users", [])
         listed = {ids.fold_purpose(purpose) for purpose in data.get("purposes", ())}
         if listed and (strays := [p for p in data.get("urgent_purposes", ()) if ids.fold_purpose(p) not in listed]):
@@ -110,6 +114,11 @@ class AgentSettings(forms.Form):
         elif start is not None and start == end:
             self.add_error("quiet_end", "Quiet hours cannot end when they start.")
         return data
+
+    def _check_unchanged(self, seen: str) -> None:
+        if seen != self.initial["seen"]:
+            self.add_error(None, "Someone changed this agent after you opened the page. Saving again overwrites that.")
+            self.data = {**{name: self.data.get(name) for name in self.data}, "seen": self.initial["seen"]}
 
 
 def default_limits() -> dict[str, int]:

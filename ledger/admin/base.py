@@ -108,8 +108,8 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Only the list's own filters: Django would let an address probe any column, a token's included."""
-        offered = {f if isinstance(f, str) else getattr(f, "parameter_name", None) or f[0] for f in self.list_filter}
-        return "\x00" not in value and (lookup in offered or lookup.split("__")[0] in offered)
+        offered = {f"{one}__exact" if isinstance(one, str) else one.parameter_name for one in self.list_filter}
+        return "\x00" not in value and lookup in offered
 
     def has_module_permission(self, request: HttpRequest) -> bool:
         return False

@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from ledger import approve, cancel, review
-from ledger.admin import pages
+from ledger.admin import filters, pages
 from ledger.changes import Change
 from ledger.models import Message
 from ledger.states import NEEDS_REVIEW, WAITING, State
@@ -133,7 +133,7 @@ def for_message(request: HttpRequest, message: Message) -> list[Action]:
 def confirm(request: HttpRequest, action: Action, chosen: QuerySet[Message]) -> HttpResponse:
     # A message that was picked by hand is passed on in any state, so that the ledger says what is in the way.
     if "id" not in request.GET:
-        chosen = chosen.filter(state__in=sorted(action.states))
+        chosen = filters.in_states(request, chosen, action.states)
         chosen = chosen.filter(reviewed_at=None) if action is MARK_REVIEWED else chosen
     shown = list(chosen[:SHOWN])
     back = _origin(request, action, shown)

@@ -1,6 +1,6 @@
 """The filters of the message list. None reads the messages to find its choices."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
@@ -60,7 +60,12 @@ class ByReview(Filter):
         return [("waiting", "Waiting")]
 
     def narrow(self, rows: Rows, value: str) -> Rows:
-        return rows.filter(state__in=sorted(NEEDS_REVIEW), reviewed_at=None)
+        return in_states(self.request, rows, NEEDS_REVIEW).filter(reviewed_at=None)
+
+
+def in_states(request: HttpRequest, rows: Rows, states: Collection[str]) -> Rows:
+    """Adds nothing where the state filter has done it: said twice, a condition misleads the query planner."""
+    return rows if request.GET.get(ByState.parameter_name) in states else rows.filter(state__in=sorted(states))
 
 
 class ByAgent(Filter):

@@ -27,7 +27,6 @@ class MessageAdmin(ReadOnlyAdmin):
     change_list_template = "console/messages.html"
     detail_template = "console/message.html"
     empty_text = "No agent has asked for a message yet."
-    list_select_related = ("agent", "run")
     search_fields = ("recipient",)
     search_help_text = "Phone number, user id, run id, message id or request id"
     list_filter = (
@@ -50,11 +49,15 @@ class MessageAdmin(ReadOnlyAdmin):
             ),
         ]
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Message]:
+        # A join would be made for every match, before the sort picks one page of them.
+        return Message.objects.prefetch_related("agent", "run")
+
     def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
         """In the order of an index that the filter can use, or the database walks every id to fill a page."""
         if request.GET.get("q") or "run" in request.GET:
             return ("-created_at", "-id")
-        return ("-changed_at", "-id") if "review" in request.GET else ("-id",)
+        return ("-state", "-changed_at", "-id") if "review" in request.GET else ("-id",)
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Message], search_term: str

@@ -101,7 +101,7 @@ def show_once(request: HttpRequest, title: str, secret: str, *, back: str) -> Ht
 
 def newest(messages: QuerySet[Message], most: int) -> dict[str, Any]:
     """Of a few messages. Ordered by id, the database would walk all ids to find them."""
-    found = list(messages.select_related("agent", "run").order_by("-created_at", "-id")[: most + 1])
+    found = list(messages.prefetch_related("agent", "run").order_by("-created_at", "-id")[: most + 1])
     return {"messages": found[:most], "more": len(found) > most}
 
 

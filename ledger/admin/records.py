@@ -42,7 +42,7 @@ class EventAdmin(ReadOnlyAdmin):
         return events.filter(kind__in=sorted(set(Kind) - _ROUTINE))
 
     def what(self, event: Event) -> str:
-        return event.get_kind_display()
+        return event.get_kind_display().capitalize()
 
     def when(self, event: Event) -> str:
         return console.moment(event.at)

@@ -38,7 +38,7 @@ class TemplateForm(forms.ModelForm[Template]):
     class Meta:
         model = Template
         fields = ["name", "text", "title", "platform", "device_id"]
-        help_texts = {"name": "What agents send as `template`. It cannot be changed later."}
+        help_texts = {"name": "The name that agents ask for. It cannot be changed later."}
 
     def __init__(self, data: Any, template: Template | None) -> None:
         super().__init__(data, instance=template)

@@ -97,8 +97,14 @@ def money(micros: int | None, currency: str) -> str:
     """Exact, without trailing zeros past the cents."""
     if micros is None:
         return "not yet priced"
-    whole, fraction = f"{Decimal(as_decimal(micros)):,}".split(".")
+    whole, fraction = millionths(micros).split(".")
     return f"{whole}.{fraction.rstrip('0'):0<2} {currency}".strip()
+
+
+@register.filter
+def millionths(micros: int) -> str:
+    """With all six decimals, so that a column lines up."""
+    return f"{Decimal(as_decimal(micros)):,}"
 
 
 @register.filter

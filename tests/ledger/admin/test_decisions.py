@@ -24,6 +24,18 @@ def test_a_double_click_approves_once_and_says_why_the_second_did_nothing(caller
     assert Event.objects.get(kind="approved").actor == "approver"
 
 
+def test_several_are_approved_at_once_and_one_that_has_expired_is_not(caller, clock):
+    caller.change(run_budget=0)
+    answers = [caller.send_another(), caller.send_another(), caller.send_another(expires_in=60)]
+    form = {"verdict": "approve", "shown": [f"{answer['id']}:budget" for answer in answers]}
+    clock.advance(minutes=2)
+
+    page = text_of(Person("approver").post(DECIDE, form, follow=True))
+
+    assert "1 message not approved. It expired" in page
+    assert [stored(answer).state for answer in answers] == ["queued", "queued", "expired"]
+
+
 def test_a_hold_that_the_page_did_not_show_is_not_lifted(caller):
     caller.change(run_budget=0)
     answer, approver = caller.send(), Person("approver")
@@ -83,6 +95,18 @@ def test_ticking_nothing_acts_on_nothing(caller):
         f"{LIST}cancel/?state__exact=queued&id=", seen_at="2100-01-01"
     )
     assert stored(answer).state == "queued"
+
+
+def test_an_action_on_one_cause_leaves_the_others(add_agent):
+    caller, operator = add_agent(sandbox=True), Person("operator")
+    invalid, opted_out = caller.send(to="+12025550191"), caller.send(to="+12025550197")
+    path = f"{LIST}mark_reviewed/?state__exact=rejected&review=waiting&code="
+
+    operator.submit(path, seen_at="2100-01-01")
+    operator.submit(f"{path}opted_out")
+
+    assert not stored(invalid).reviewed_at
+    assert stored(opted_out).reviewed_at
 
 
 def test_resending_an_unknown_needs_the_risk_accepted_and_keeps_line_breaks_short(caller, infrai):

@@ -7,7 +7,7 @@ from django.test import Client
 from ledger import agents, users
 from ledger.errors import Invalid
 from ledger.models import Event, Template
-from tests.ledger.admin.console import Person, text_of
+from tests.ledger.admin.console import Person, hidden_fields, text_of
 
 
 def test_a_key_is_shown_once_and_kept_nowhere(db):
@@ -39,6 +39,30 @@ def test_an_agents_lists_are_checked_and_saving_leaves_a_pause_and_the_sandbox_a
     assert agent.paused_at
     assert agent.sandbox
     assert "555" not in str(Event.objects.get(kind="changed", agent=agent).data)
+
+
+def test_a_stale_form_does_not_silently_undo_a_colleagues_change(add_agent):
+    caller, operator = add_agent(), Person("operator")
+    path = f"/admin/ledger/agent/{caller.agent.pk}/edit/"
+    stale = hidden_fields(operator.read(path))
+    caller.change(require_approval=True)
+
+    warned = text_of(operator.post(path, stale | {"name": "renamed"}))
+
+    assert "Someone changed this agent" in warned
+    assert agents.named(caller.agent.name).require_approval
+    operator.post(path, hidden_fields(warned) | {"name": "renamed"})
+    assert not agents.named("renamed").require_approval
+
+
+def test_pausing_everything_shows_on_every_page_until_it_is_resumed(caller):
+    operator = Person("operator")
+
+    operator.submit("/admin/pause/", note="Incident")
+
+    assert caller.send()["status"] == "queued"
+    assert all(words in operator.read("/admin/inbox/") for words in ("All sending is paused", "No worker is running"))
+    assert "All sending is paused" not in operator.submit("/admin/resume/")
 
 
 def test_a_template_is_checked_on_save(db):

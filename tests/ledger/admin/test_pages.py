@@ -4,7 +4,7 @@ import re
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.urls import resolve
+from django.urls import resolve, reverse
 
 from ledger.admin.frame import NAVIGATION
 from ledger.models import Agent, ApiKey, Device, Event, Message, OptOut, Run, Template
@@ -38,6 +38,17 @@ def test_every_link_that_a_role_is_shown_opens_and_keeps_outside_text_as_text(ad
         assert "must-stay-secret" not in page, path
         assert not re.search(r'(?:src|href)="(?:https?:)?//', page), path
     assert "U+202E" in pages["/admin/inbox/"]
+
+
+def test_every_filter_can_be_chosen(add_agent):
+    fill(add_agent)
+    operator = Person("operator")
+    lists = [reverse(f"admin:{e.page}") for es in NAVIGATION.values() for e in es if e.page.endswith("changelist")]
+
+    for path in lists:
+        menus = operator.get(path).context["cl"].menus()
+        for query in (menu["choices"][-1]["query_string"] for menu in menus):
+            assert "sg-button chosen" in operator.read(path + query), path + query
 
 
 def test_the_number_of_queries_does_not_grow_with_the_rows(add_agent):
@@ -90,5 +101,6 @@ def test_rows_cannot_be_edited_deleted_or_probed(add_agent):
     assert operator.post(LIST, {"action": "delete_selected", "_selected_action": message.pk}).status_code == 403
     assert operator.post(f"{LIST}{message.pk}/delete/", {"post": "yes"}).status_code == 404
     assert operator.get("/admin/ledger/device/?token__startswith=t").status_code == 400
+    assert operator.get(f"{LIST}?agent__devices__token__startswith=t").status_code == 400
     assert operator.get(f"{LIST}cancel/?agent=nonsense").status_code == 404
     assert operator.get("/admin/django_q/ormq/").status_code == 404

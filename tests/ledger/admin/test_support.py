@@ -4,7 +4,7 @@ import io
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from ledger import export
-from ledger.models import Attempt, Event, OptOut, Part
+from ledger.models import Attempt, Device, Event, OptOut, Part
 from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
 from tests.support.caller import NUMBER, stored
 
@@ -58,6 +58,19 @@ def test_an_import_names_unreadable_lines_and_waits_for_confirmation(db):
     assert OptOut.objects.get().number == NUMBER
     operator.submit(f"/admin/ledger/optout/{OptOut.objects.get().pk}/lift/", note="They asked")
     assert not OptOut.objects.exists()
+
+
+def test_a_push_shows_each_device_and_a_suspended_one_can_be_restored(add_agent):
+    caller, operator = add_agent(sandbox=True), Person("operator")
+    caller.register("phone", "fine-token")
+    caller.register("tablet", "suspect-token")
+
+    page = operator.read(f"{LIST}{caller.push()['id']}/change/")
+    tablet = Device.objects.get(status="suspended")
+    operator.submit(f"/admin/ledger/device/{tablet.pk}/restore/")
+
+    assert all(words in page for words in ("No. This is a test message", "device phone", "BadDeviceToken"))
+    assert Device.objects.filter(status="live").count() == 2
 
 
 def test_an_erased_person_is_no_longer_found(caller):
