@@ -118,9 +118,13 @@ def main(count=1_000_000):
         use_in_this_process(url)
         from django.conf import settings
 
+        from ledger.providers import registry
         from tests.ledger.admin.console import Person
 
         settings.ALLOWED_HOSTS.append("testserver")
+        # Never called. It makes the inbox look up prices, as it does in production.
+        settings.SMSGUARD_PROVIDER_SETTINGS |= {"INFRAI_API_KEY": "unused", "INFRAI_BASE_URL": "http://127.0.0.1:9"}
+        registry.forget()
         seed(int(count))
         operator = Person("operator")
         medians = {path: statistics.median(milliseconds(operator, path) for _ in range(5)) for path in paths()}

@@ -51,6 +51,19 @@ def test_every_filter_can_be_chosen(add_agent):
             assert "sg-button chosen" in operator.read(path + query), path + query
 
 
+def test_a_mangled_address_is_never_a_crash(add_agent):
+    fill(add_agent)
+    operator = Person("operator")
+    names = ["q", "p", "o", "agent", "run", "id", "code", "asked", "days", "to", "kind__exact", "state__exact"]
+    paths = [LIST, f"{LIST}replay/", "/admin/inbox/", "/admin/spend/", "/admin/ledger/run/", "/admin/ledger/event/"]
+
+    for value in ("\x00", "9" * 30, "-1"):
+        for path in [*paths, "/admin/recipient/"]:
+            statuses = {operator.get(path, {name: value}).status_code for name in names}
+            assert statuses <= {200, 302, 400, 404}, (path, value)
+        assert operator.get(f"/admin/ledger/agent/{value}/change/").status_code == 404
+
+
 def test_the_number_of_queries_does_not_grow_with_the_rows(add_agent):
     fill(add_agent)
     operator = Person("operator")
