@@ -35,8 +35,12 @@ class EventAdmin(ReadOnlyAdmin):
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
         return {"title": "Audit log"}
 
+    def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
+        """Ordered by id alone, the database would walk past every routine event to find the few others."""
+        return ("-id",) if "kind__exact" in request.GET else ("-at", "-id")
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Event]:
-        events = Event.objects.order_by("-id")
+        events = Event.objects.all()
         if "kind__exact" in request.GET or "object_id" in getattr(request.resolver_match, "kwargs", ()):
             return events
         return events.filter(kind__in=sorted(set(Kind) - _ROUTINE))
