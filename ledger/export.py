@@ -38,6 +38,8 @@ COLUMNS = {
 }
 # What a spreadsheet would run as a formula, or would read as a number and lose digits of.
 _NOT_KEPT_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]|(?:0\d+|\d{12,}|\d+[eE]\d+)$")
+# Where the list separator is a semicolon, Excel ignores our quotes and starts a cell at each of these.
+_FORMULA_INSIDE = re.compile(r'(?<=[;\t\r\n])(?=[ "]*(?:=|[-+@][^;\r\n]*[(|!]))')
 
 
 def as_csv(messages: QuerySet[Message], *, by: str, filters: Iterable[str]) -> Iterator[str]:
@@ -57,8 +59,12 @@ def _lots(rows: QuerySet[Message, Any]) -> Iterator[str]:
 
 def _cells(row: Sequence[Any]) -> list[Any]:
     key, asked_at, *middle, cost = row
-    kept = [f"'{cell}" if isinstance(cell, str) and _NOT_KEPT_AS_TEXT.match(cell) else cell for cell in middle]
+    kept = [_as_text(cell) if isinstance(cell, str) else cell for cell in middle]
     return [key, asked_at.isoformat(timespec="seconds"), *kept, "" if cost is None else as_decimal(cost)]
+
+
+def _as_text(cell: str) -> str:
+    return ("'" if _NOT_KEPT_AS_TEXT.match(cell) else "") + _FORMULA_INSIDE.sub("'", cell)
 
 
 def _lines(rows: Iterable[Sequence[Any]]) -> str:

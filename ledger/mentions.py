@@ -37,7 +37,9 @@ class Mentions:
     @classmethod
     def of_user(cls, user_id: str) -> Self:
         literal = re.escape(user_id)
-        return cls(re.compile(rf"(?<![^\W_]){literal}(?![^\W_])"), literal, len(user_id) >= SHORTEST_DISTINCT_ID)
+        # An id such as "customer" would take that word out of every template and text.
+        distinct = len(user_id) >= SHORTEST_DISTINCT_ID and not user_id.isalpha()
+        return cls(re.compile(rf"(?<![^\W_]){literal}(?![^\W_])"), literal, distinct)
 
     def candidates(self, rows: QuerySet[M], fields: list[str]) -> QuerySet[M]:
         return rows.filter(Q(*((f"{field}__regex", self.rough) for field in fields), _connector=Q.OR))

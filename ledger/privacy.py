@@ -21,7 +21,7 @@ from ledger.states import Channel, Halt
 
 _LABELS = ["step_id", "purpose", "code", "detail"]
 _SENT_AS_IS = ["title", "text", "variables", "sender", "device_id"]
-_ATTEMPT_FIELDS = ["error_detail", "error_code", "sender"]
+_ATTEMPT_FIELDS = ["error_detail", "error_code", "provider_state", "sender"]
 # Outside the books. An entry in one of an agent's lists is replaced and not removed: an empty list allows everything.
 _OTHER_TABLES: dict[type[Model], list[str]] = {
     Agent: ["allowed_recipients", "allowed_senders", "default_sender"],

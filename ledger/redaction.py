@@ -39,4 +39,4 @@ def _empty(book: Book, message: Message) -> None:
 
 def _if_a_code(said: str) -> str:
     """Where a provider put a sentence in place of a code, it could be quoting the text."""
-    return "" if " " in said else said
+    return "" if len(said.split()) > 1 else said

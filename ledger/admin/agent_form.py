@@ -60,6 +60,7 @@ class AgentSettings(forms.Form):
         separators="",
         help_text="One per line. With either list filled, everyone on neither list is refused.",
     )
+    open_to_all = forms.BooleanField(label="If I have emptied both lists, let it reach anyone", required=False)
     default_sender = forms.CharField(max_length=200, required=False, help_text="Empty uses the provider's own.")
     allowed_senders = fields.ListField(label="Other senders", help_text="As the agent writes them. Empty allows any.")
     purposes = fields.ListField(
@@ -77,7 +78,7 @@ class AgentSettings(forms.Form):
         "": ["name"],
         "Past these limits, a message waits for approval": ["run_budget", "daily_limit", "recipient_limit"],
         "Also hold": ["hold_look_alikes", "require_approval"],
-        "Who it may reach": ["allowed_countries", "allowed_numbers", "allowed_users"],
+        "Who it may reach": ["allowed_countries", "allowed_numbers", "allowed_users", "open_to_all"],
         "Senders": ["default_sender", "allowed_senders"],
         "Purposes": ["purposes", "urgent_purposes"],
         "Quiet hours": ["quiet_start", "quiet_end"],
@@ -90,11 +91,13 @@ class AgentSettings(forms.Form):
         initial["allowed_users"] = [entry for entry in agent.allowed_recipients if not _E164.fullmatch(entry)]
         initial["seen"] = ids.digest(repr(initial)).hex()
         super().__init__(data, initial=initial)
+        if not agent.allowed_recipients:
+            del self.fields["open_to_all"]
         for name, default in default_limits().items():
             self.fields[name].widget.attrs["placeholder"] = f"{default:,} (default)"
 
     def sections(self) -> dict[str, list[forms.BoundField]]:
-        return {title: [self[name] for name in names] for title, names in self.SECTIONS.items()}
+        return {title: [self[name] for name in names if name in self.fields] for title, names in self.SECTIONS.items()}
 
     def clean_name(self) -> str:
         if not self.cleaned_data["name"].isprintable():
@@ -104,7 +107,7 @@ class AgentSettings(forms.Form):
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
         self._check_unchanged(data.pop("seen", ""))
-        data["allowed_recipients"] = data.pop("allowed_numbers", []) + data.pop("allowed_users", [])
+        data["allowed_recipients"] = self._allowed_recipients(data)
         listed = {ids.fold_purpose(purpose) for purpose in data.get("purposes", ())}
         if listed and (strays := [p for p in data.get("urgent_purposes", ()) if ids.fold_purpose(p) not in listed]):
             self.add_error("urgent_purposes", f"Add these to the purposes too: {', '.join(strays)}.")
@@ -114,6 +117,14 @@ class AgentSettings(forms.Form):
         elif start is not None and start == end:
             self.add_error("quiet_end", "Quiet hours cannot end when they start.")
         return data
+
+    def _allowed_recipients(self, data: dict[str, Any]) -> list[str]:
+        """Tidying away the last entry, such as an erased person's, must not quietly open the agent to everyone."""
+        allowed: list[str] = data.pop("allowed_numbers", []) + data.pop("allowed_users", [])
+        confirmed = data.pop("open_to_all", True)
+        if not (allowed or confirmed or self.has_error("allowed_numbers") or self.has_error("allowed_users")):
+            self.add_error("open_to_all", "With both lists empty it can reach anyone. Tick this, or keep an entry.")
+        return allowed
 
     def _check_unchanged(self, seen: str) -> None:
         if seen != self.initial["seen"]:

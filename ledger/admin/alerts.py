@@ -59,6 +59,6 @@ def _standing(notice: Notice) -> str:
 @require_POST
 def _dismiss(request: HttpRequest, alert_id: int) -> HttpResponse:
     alert = get_object_or_404(Alert, id=alert_id, one_off=True)
-    if announce.dismiss(Alert.objects.filter(id=alert.id), by=pages.actor(request)):
+    if announce.dismiss_by_hand(alert, by=pages.actor(request)):
         messages.success(request, "The alert is dismissed.")
     return redirect("admin:ledger_alert_changelist")

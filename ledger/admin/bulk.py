@@ -16,6 +16,7 @@ from ledger import approve, cancel, review
 from ledger.admin import filters, pages
 from ledger.changes import Change
 from ledger.models import Message
+from ledger.plurals import counted
 from ledger.states import NEEDS_REVIEW, WAITING, State
 from ledger.users import Role, has_role
 
@@ -55,6 +56,8 @@ class Action(NamedTuple):
     lead: str
     form: type[Confirmation] = Confirmation
     role: Role = Role.OPERATOR
+    # The field that says when a message joined the list.
+    joined: str = "changed_at"
 
 
 def _deny(message_ids: list[UUID], *, by: str, note: str) -> list[Change]:
@@ -116,6 +119,8 @@ ACTIONS = [
         states=WAITING - {State.HELD} | {State.SENDING, State.ACCEPTED},
         do=cancel.cancel,
         lead="A waiting message is stopped. One that a provider has is cancelled only if the provider confirms it.",
+        # Each retry changes a queued message, which would let it slip past a cancellation.
+        joined="created_at",
     ),
 ]
 
@@ -140,7 +145,7 @@ def confirm(request: HttpRequest, action: Action, chosen: QuerySet[Message]) -> 
 
     def act(data: dict[str, Any]) -> HttpResponse:
         seen_at = data.pop("seen_at")
-        seen = chosen if "id" in request.GET else chosen.filter(changed_at__lte=seen_at)
+        seen = chosen if "id" in request.GET else chosen.filter(**{f"{action.joined}__lte": seen_at})
         changes = action.do(list(seen.values_list("id", flat=True)[:MOST_AT_ONCE]), by=pages.actor(request), **data)
         pages.report(request, changes, action.done)
         return redirect(back)
@@ -151,7 +156,7 @@ def confirm(request: HttpRequest, action: Action, chosen: QuerySet[Message]) -> 
         action.form(pages.posted(request)),
         act,
         template="console/bulk.html",
-        title=f"{action.label}: {pages.count(min(size, MOST_AT_ONCE), 'message')}",
+        title=f"{action.label}: {counted(min(size, MOST_AT_ONCE), 'message')}",
         button=action.label if size == 1 else f"{action.label} {min(size, MOST_AT_ONCE):,} messages",
         back=back,
         lead=action.lead,

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from ledger.admin.pages import bounded_count
 from ledger.models import Agent, Installation, Message
@@ -71,11 +71,8 @@ def _navigation(request: HttpRequest) -> dict[str, list[dict[str, Any]]]:
     groups: dict[str, list[dict[str, Any]]] = {}
     for group, entries in NAVIGATION.items():
         for entry in entries:
-            try:
-                link = reverse(f"admin:{entry.page}")
-            except NoReverseMatch:
-                continue
             if has_role(request.user, entry.role):
+                link = reverse(f"admin:{entry.page}")
                 here = request.path == link if entry.page == "index" else request.path.startswith(link)
                 item = {"entry": entry, "link": link, "here": here, "badge": badges.get(entry.page)}
                 groups.setdefault(group, []).append(item)

@@ -82,7 +82,7 @@ class MessageAdmin(ReadOnlyAdmin):
             "devices": [(devices.get(key), last_calls.get(key)) for key in row.devices or ()],
             "card": waiting.with_context([row])[0] if row.state == State.HELD else None,
             "actions": bulk.for_message(request, row),
-            "evidence": reading.evidence(row.provider) if row.state == State.UNKNOWN else "",
+            "evidence": reading.evidence(row.provider, row.changed_at) if row.state == State.UNKNOWN else "",
             "awaits_price": row.channel == Channel.SMS and row.state in WENT_OUT,
             "resendable": row.state in review.RESENDABLE and not row.resent_as_id and row.recipient,
         }

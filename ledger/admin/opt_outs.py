@@ -16,6 +16,7 @@ from ledger.admin import fields, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.errors import Invalid
 from ledger.models import OptOut
+from ledger.plurals import counted
 from ledger.states import Channel
 from ledger.templatetags import console
 from ledger.users import Role
@@ -172,7 +173,7 @@ def confirm_import(request: HttpRequest) -> HttpResponse:
     def act(data: dict[str, Any]) -> HttpResponse:
         new = opt_outs.add(data["numbers"], source=OptOut.Source.IMPORT, by=pages.actor(request), note=data["note"])
         known = len(data["numbers"]) - new
-        messages.success(request, f"Imported {pages.count(new, 'new opt-out')}; {known:,} already on the list.")
+        messages.success(request, f"Imported {counted(new, 'new opt-out')}; {known:,} already on the list.")
         return redirect(LIST)
 
     back = reverse("admin:upload_opt_outs")

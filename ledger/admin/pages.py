@@ -14,6 +14,7 @@ from django.urls import URLPattern, path
 from ledger.changes import LONGEST_NOTE, Change
 from ledger.errors import Invalid, LedgerError
 from ledger.models import Message
+from ledger.plurals import counted
 from ledger.users import Role, has_role
 
 View = Callable[..., HttpResponseBase]
@@ -111,16 +112,12 @@ def bounded_count(rows: QuerySet[Any, Any], most: int) -> str:
     return f"{most:,}+" if found > most else f"{found:,}" if found else ""
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def report(request: HttpRequest, changes: Sequence[Change], done: str) -> None:
     """Tell the person what was done, and each reason why the rest was not. `done` is a past participle."""
     if succeeded := sum(change.done for change in changes):
-        messages.success(request, f"{count(succeeded, 'message')} {done}.")
+        messages.success(request, f"{counted(succeeded, 'message')} {done}.")
     obstacles = Counter(change.obstacle for change in changes if not change.done)
     for obstacle, number in obstacles.most_common():
-        messages.warning(request, f"{count(number, 'message')} not {done}. {obstacle}")
+        messages.warning(request, f"{counted(number, 'message')} not {done}. {obstacle}")
     if not changes:
         messages.warning(request, f"No message was {done}: none was chosen, or none is left.")

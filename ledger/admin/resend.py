@@ -30,11 +30,20 @@ class Resend(forms.Form):
     accept_duplicate = forms.BooleanField(label="I accept that the recipient may get it twice")
 
 
+def _risk(original: Message) -> str:
+    if original.state in _RISKS:
+        return _RISKS[State(original.state)]
+    if original.code == "marked_not_sent":
+        return "Only a person has said that the first did not go out, so the recipient may get a second text."
+    if original.attempts.filter(pinned=True).exists():
+        # Such a refusal is safe to repeat only under the same idempotency key, and a resend has a new one.
+        return "The provider's carrier may have taken the first as it failed, so the recipient may get a second text."
+    return ""
+
+
 def resend(request: HttpRequest, pk: UUID) -> HttpResponse:
     original = get_object_or_404(Message, pk=pk)
-    risk = _RISKS.get(State(original.state), "")
-    if original.code == "marked_not_sent":
-        risk = "Only a person has said that the first did not go out, so the recipient may get a second text."
+    risk = _risk(original)
     form = Resend(pages.posted(request), initial={"to": original.recipient, "text": original.text})
     form.fields["to"].label = "Phone number" if original.channel == Channel.SMS else "User id"
     if not risk:

@@ -14,6 +14,7 @@ from ledger import approve, waiting
 from ledger.admin import filters, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Run
+from ledger.plurals import counted
 from ledger.states import WENT_OUT, Channel
 from ledger.templatetags import console
 from ledger.users import Role
@@ -74,8 +75,8 @@ def grant(request: HttpRequest, pk: UUID) -> HttpResponse:
 
     def act(data: dict[str, Any]) -> HttpResponse:
         released = approve.grant(run, by=pages.actor(request), **data)
-        granted = pages.count(data["extra"], "extra send")
-        messages.success(request, f"Granted {granted}, which released {pages.count(len(released), 'held message')}.")
+        granted = counted(data["extra"], "extra send")
+        messages.success(request, f"Granted {granted}, which released {counted(len(released), 'held message')}.")
         return redirect(back)
 
     return pages.ask(

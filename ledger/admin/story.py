@@ -5,8 +5,8 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from ledger.admin.pages import count
 from ledger.models import Attempt, Device, Event, Message
+from ledger.plurals import counted
 from ledger.states import Halt, Hold, State
 from ledger.templatetags.console import money, provider_name
 
@@ -97,7 +97,7 @@ def _asking(message: Message) -> Iterator[Entry]:
     if not message.resend_of_id:
         yield Entry(message.created_at, f"{message.agent.name} asked for it")
     if message.last_repeat_at:
-        title = f"The agent had made {count(message.repeats, 'repeat')} of the call"
+        title = f"The agent repeated the call {counted(message.repeats, 'time')} in all"
         yield Entry(message.last_repeat_at, title, detail="No repeat sent anything.")
 
 

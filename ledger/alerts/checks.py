@@ -10,8 +10,9 @@ from django.db.models import Count, Max, QuerySet
 
 from ledger import backlog, pause, phones
 from ledger.models import Agent, Attempt, Breaker, Device, Event, Job, Message, Tally
+from ledger.plurals import counted
 from ledger.providers import registry
-from ledger.states import Channel, State
+from ledger.states import NEEDS_REVIEW, Channel, State
 
 # A queue is described from its newest messages.
 SAMPLE = 1000
@@ -60,7 +61,7 @@ def queue(state: State, now: datetime) -> Iterator[Trouble]:
     for sandbox in _worlds():
         newest = _unreviewed(state, sandbox).order_by("-changed_at")
         if rows := list(newest.values_list("changed_at", "code", "agent_id")[: SAMPLE + 1]):
-            count = f"More than {SAMPLE:,} messages" if len(rows) > SAMPLE else _counted(len(rows), "message")
+            count = f"More than {SAMPLE:,} messages" if len(rows) > SAMPLE else counted(len(rows), "message")
             names = dict(Agent.objects.values_list("id", "name"))
             causes, agents = _commonest(row[1] for row in rows), _commonest(names[row[2]] for row in rows)
             yield Trouble(f"{count} {what}", f"Why: {causes}. From: {agents}. {advice}", path, rows[0][0], sandbox)
@@ -119,7 +120,7 @@ def denied_ids(now: datetime) -> Iterator[Trouble]:
     rows = list(denied.values_list("provider", "missing_at", "message_id"))
     for provider in {row[0] for row in rows}:
         own = [row for row in rows if row[0] == provider]
-        title = f"{provider} denies knowing {_counted(len(own), 'message id')} that it gave us"
+        title = f"{provider} denies knowing {counted(len(own), 'message id')} that it gave us"
         detail = "It accepted those messages, but may have lost them, or its key now belongs to another account."
         path = f"{MESSAGES}{own[0][2]}/change/"
         yield Trouble(title, detail, path, own[0][1] or now, provider == registry.SANDBOX, provider)
@@ -127,7 +128,7 @@ def denied_ids(now: datetime) -> Iterator[Trouble]:
 
 def doubled_sends(now: datetime) -> Iterator[Trouble]:
     if events := _findings("second_id", now):
-        title = f"{_counted(len(events), 'text')} may have gone out twice"
+        title = f"{counted(len(events), 'text')} may have gone out twice"
         detail = "The provider reported two messages for one call. Ask it why."
         yield Trouble(title, detail, f"{MESSAGES}{events[0].message_id}/change/", events[0].at)
 
@@ -136,7 +137,7 @@ def runaways(now: datetime) -> Iterator[Trouble]:
     for tally in Tally.objects.filter(last_overflow_at__gt=now - RECENTLY).select_related("agent"):
         title = f"Agent {_quoted(tally.agent.name)} is running away"
         detail = (
-            f"It has more held or refused messages than smsguard keeps. {_counted(tally.overflow, 'call')} in all "
+            f"It has more held or refused messages than smsguard keeps. {counted(tally.overflow, 'call')} in all "
             "had no record and sent nothing. Stop the agent, then deny what is held."
         )
         yield Trouble(title, detail, INBOX, tally.last_overflow_at or now, tally.agent.sandbox, str(tally.agent_id))
@@ -187,7 +188,7 @@ def _is_widespread(failures: int, calls: QuerySet[Attempt]) -> bool:
 
 
 def _list_of(state: State) -> str:
-    return f"{MESSAGES}?state__exact={state}"
+    return f"{MESSAGES}?state__exact={state}{'&review=waiting' if state in NEEDS_REVIEW else ''}"
 
 
 def _commonest(words: Iterable[str]) -> str:
@@ -200,10 +201,6 @@ def _quoted(word: str) -> str:
     return "".join(c if c.isprintable() else " " for c in phones.scrub(word)) or "no code given"
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _span(length: timedelta) -> str:
     minutes = int(length.total_seconds() // 60)
-    return _counted(minutes, "minute") if minutes < 120 else _counted(minutes // 60, "hour")
+    return counted(minutes, "minute") if minutes < 120 else counted(minutes // 60, "hour")

@@ -14,6 +14,7 @@ from django.db.models.functions import Coalesce
 from ledger import progress
 from ledger.content import storable
 from ledger.models import Attempt, Discrepancy, Part, Reconciliation
+from ledger.plurals import counted
 from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts
 from ledger.reconcile import discrepancies
 from ledger.reconcile.look_ups import MOST_LOOK_UPS
@@ -21,7 +22,7 @@ from ledger.reconcile.lots import UNANSWERED, reached
 from ledger.reconcile.pace import Pace
 from ledger.reconcile.strangers import Strangers
 from ledger.reconcile.windows import DAY, bill_lag
-from ledger.reconcile.words import counted, money
+from ledger.reconcile.words import money
 
 PERIOD = 30 * DAY
 # The daily job cannot page through more than this in its time, so it then reads only what is new.

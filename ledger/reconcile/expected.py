@@ -58,6 +58,9 @@ class Expected:
             self.possible_failures += lot.size
         if lot.kind in (Kind.REPLAY, Kind.POSSIBLE_REPLAY):
             self.possible_replays += lot.size
+        elif lot.kind == Kind.UNKNOWN and timing:
+            # Its absence from the bill would be no evidence that it did not go out.
+            self._add_possible(lot, timing, least=0)
         elif lot.kind in _DOUBTS:
             self._add_possible(lot, _DOUBTS[lot.kind], least=0)
         elif lot.kind == Kind.SENT and timing:
@@ -66,7 +69,7 @@ class Expected:
     def _add_possible(self, lot: Lot, doubt: Doubt, least: int) -> None:
         self.possible[least, lot.price] += lot.size
         self.doubts[doubt] += lot.size
-        if doubt in (Doubt.UNKNOWN, Doubt.VENDOR_DOWN):
+        if lot.kind in (Kind.UNKNOWN, Kind.VENDOR_DOWN):
             self.unanswered.append(lot.latest)
 
     @property

@@ -5,7 +5,7 @@ from django.db import transaction
 from ledger.changes import check_note
 from ledger.errors import Invalid, NotPossible
 from ledger.models import Event, Reconciliation
-from ledger.reconcile import job, reading
+from ledger.reconcile import job, reading, verdict
 from ledger.worker import jobs
 
 Status = Reconciliation.Status
@@ -23,6 +23,7 @@ def explain(report: Reconciliation, *, by: str, note: str) -> None:
         if not unexplained.update(status=Status.EXPLAINED, explanation=event):
             raise NotPossible("This report has no gap left to explain.")
         report.discrepancies.update(explained=True)
+        verdict.close_alerts_up_to(report)
         if reading.newest(report.provider) != report:
             # An alert leads to the report that raised it, and the newest one would go on showing the gap.
             jobs.run_soon(job.NAME)

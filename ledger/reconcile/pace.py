@@ -4,7 +4,7 @@ import math
 import time
 
 from ledger.providers.base import ProviderError
-from ledger.worker.drain import stopping
+from ledger.worker.shift import stopping
 
 
 class Stopping(Exception):

@@ -1,7 +1,10 @@
 """The reports that have been kept."""
 
+from datetime import datetime
+
 from ledger.models import Reconciliation
 from ledger.providers import registry
+from ledger.reconcile.windows import bill_lag
 
 
 def latest() -> list[Reconciliation]:
@@ -13,7 +16,13 @@ def newest(provider: str) -> Reconciliation | None:
     return Reconciliation.objects.filter(provider=provider).order_by("created_at", "id").last()
 
 
-def evidence(provider: str) -> str:
-    """What the newest bill that could be read suggests about the provider's unknown outcomes, if anything."""
+def evidence(provider: str, unknown_since: datetime | None = None) -> str:
+    """What the newest bill that could be read suggests about unknown outcomes, unless it cannot hold this one."""
     reports = Reconciliation.objects.filter(provider=provider).exclude(status=Reconciliation.Status.FAILED)
-    return reports.order_by("created_at", "id").values_list("evidence", flat=True).last() or ""
+    report = reports.order_by("created_at", "id").defer("readings").last()
+    if not (report and report.evidence and report.since):
+        return ""
+    billed_by = report.created_at - bill_lag()
+    if unknown_since and not report.since <= unknown_since <= billed_by:
+        return ""
+    return f"{report.evidence} It says nothing of calls after {billed_by:%Y-%m-%d %H:%M} UTC."

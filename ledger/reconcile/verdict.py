@@ -5,9 +5,10 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Count, Q
 
-from ledger.alerts.announce import announce
-from ledger.models import Discrepancy, Reconciliation
-from ledger.reconcile.words import SOMETHING_ELSE, counted
+from ledger.alerts.announce import announce, dismiss
+from ledger.models import Alert, Discrepancy, Reconciliation
+from ledger.plurals import counted
+from ledger.reconcile.words import SOMETHING_ELSE
 
 Status = Reconciliation.Status
 
@@ -28,6 +29,7 @@ def conclude(report: Reconciliation, label: str, in_totals: Gap | None) -> None:
         report.alerted = any(not (gap.explained or gap.announced) for gap in gaps)
         key = _since_last(report, Q(alerted=True))
         report.save()
+        dismiss(Alert.objects.filter(kind="reconcile_failed", key__startswith=f"{report.provider}:"))
         if report.alerted:
             report.discrepancies.filter(alerted=False).update(alerted=True)
             announce("bill_gap", key, f"The {label} bill and the ledger differ", report.summary, _path(report))
@@ -40,6 +42,12 @@ def fail(provider: str, label: str, cause: str) -> Reconciliation:
         report.save()
         announce("reconcile_failed", key, f"The {label} bill could not be checked", cause, _path(report))
     return report
+
+
+def close_alerts_up_to(report: Reconciliation) -> None:
+    """Those of this gap as it grew, and none that a later report raised."""
+    alerted = Reconciliation.objects.filter(provider=report.provider, alerted=True, id__lte=report.id)
+    dismiss(Alert.objects.filter(kind="bill_gap", path__in=[_path(earlier) for earlier in alerted.only("id")]))
 
 
 def _named_gaps(report: Reconciliation, label: str) -> list[Gap]:

@@ -5,10 +5,6 @@ from ledger.money import as_decimal
 SOMETHING_ELSE = "something else is using this key"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def between(low: int, high: int) -> str:
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 

@@ -9,7 +9,7 @@ from django.utils import timezone
 from ledger import approve, opt_outs, pause, phones, review
 from ledger.errors import Invalid
 from ledger.mentions import Mentions
-from ledger.models import Attempt, Device, Discrepancy, Event, Message, OptOut, Reply
+from ledger.models import Attempt, Device, Discrepancy, Event, Message, OptOut, Reply, Template
 from ledger.privacy import erase
 from ledger.providers import sandbox
 from ledger.receipts.poll import poll_due
@@ -190,3 +190,21 @@ def test_a_recipient_that_is_unclear_erases_nothing(caller, recipient, channel):
 )
 def test_a_number_is_found_as_people_write_it(number, text, scrubbed):
     assert Mentions.of_number(number).scrub(text) == scrubbed
+
+
+def test_a_user_id_that_is_a_plain_word_stays_in_templates(db):
+    Template.objects.create(name="hello", text="Dear customer")
+
+    erase("customer", channel="push", by="olga")
+
+    assert Template.objects.get().text == "Dear customer"
+
+
+@pytest.mark.parametrize(("said", "kept"), [("queued", "queued"), ("sent to Ada", ""), ("to\nAda", "")])
+def test_a_providers_state_is_kept_only_if_it_is_one_word(caller, said, kept):
+    caller.send()
+    Attempt.objects.update(provider_state=said)
+
+    erase_number()
+
+    assert Attempt.objects.get().provider_state == kept

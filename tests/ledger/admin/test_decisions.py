@@ -1,6 +1,6 @@
 from ledger import waiting
 from ledger.models import Event, Message, Run
-from tests.fakes.script import drop
+from tests.fakes.script import drop, respond
 from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
 from tests.support.caller import stored, work
 
@@ -121,3 +121,35 @@ def test_resending_an_unknown_needs_the_risk_accepted_and_keeps_line_breaks_shor
 
     copy = stored(answer).resent_as
     assert (copy.recipient, copy.text) == ("+14155550143", "One\nTwo")
+
+
+def test_a_resend_after_a_failure_at_the_providers_carrier_needs_the_risk_accepted(caller, infrai, settings):
+    settings.SMSGUARD_MAX_ATTEMPTS = 1
+    infrai.queue(respond(503, {"ok": False, "error": {"code": "VENDOR_DOWN"}}))
+    answer = caller.send()
+
+    page = Person("operator").submit(f"{LIST}{answer['id']}/resend/", to=answer["to"], text="Again", note="Asked")
+
+    assert (answer["state"], Message.objects.count()) == ("dead", 1)
+    assert "may get a second text" in page
+
+
+def test_a_grant_shows_the_title_of_a_push_that_it_would_release(add_agent):
+    caller = add_agent(sandbox=True, run_budget=0)
+    caller.register("phone", "fine-token")
+    caller.push(title="You have won")
+
+    assert "You have won" in Person("approver").read(f"/admin/ledger/run/{Run.objects.get().pk}/grant/")
+
+
+def test_cancel_all_stops_a_message_that_was_retried_after_the_page_opened(caller, infrai, clock):
+    infrai.queue(respond(429), respond(429))
+    seen, operator, path = caller.send(), Person("operator"), f"{LIST}cancel/?state__exact=queued"
+    form = hidden_fields(operator.read(path))
+    clock.advance(seconds=5)
+    work()
+    later = caller.send_another(wait=False)
+
+    operator.post(path, form)
+
+    assert (stored(seen).attempts.count(), stored(seen).state, stored(later).state) == (2, "cancelled", "queued")

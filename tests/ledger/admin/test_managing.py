@@ -4,10 +4,11 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from ledger import agents, users
+from ledger import agents, privacy, users
 from ledger.errors import Invalid
 from ledger.models import Event, Template
 from tests.ledger.admin.console import Person, hidden_fields, text_of
+from tests.support.caller import NUMBER
 
 
 def test_a_key_is_shown_once_and_kept_nowhere(db):
@@ -39,6 +40,20 @@ def test_an_agents_lists_are_checked_and_saving_leaves_a_pause_and_the_sandbox_a
     assert agent.paused_at
     assert agent.sandbox
     assert "555" not in str(Event.objects.get(kind="changed", agent=agent).data)
+
+
+def test_an_allow_list_left_with_an_erased_entry_opens_only_when_that_is_confirmed(caller):
+    caller.change(allowed_recipients=[NUMBER])
+    privacy.erase(NUMBER, channel="sms", by="tests")
+    operator, path = Person("operator"), f"/admin/ledger/agent/{caller.agent.pk}/edit/"
+    assert "[erased]</textarea>" in operator.read(path)
+
+    operator.submit(path, name="kept", allowed_users="[erased]")
+    assert agents.named("kept").allowed_recipients == ["[erased]"]
+    assert "it can reach anyone" in operator.submit(path, name="kept")
+    assert caller.send_another()["code"] == "recipient_not_allowed"
+    operator.submit(path, name="kept", open_to_all="on")
+    assert caller.send_another()["status"] == "sent"
 
 
 def test_a_stale_form_does_not_silently_undo_a_colleagues_change(add_agent):

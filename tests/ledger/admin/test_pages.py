@@ -6,9 +6,14 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import resolve, reverse
 
+from ledger import privacy
 from ledger.admin.frame import NAVIGATION
-from ledger.models import Agent, ApiKey, Device, Event, Message, OptOut, Run, Template
+from ledger.alerts.announce import announce
+from ledger.alerts.job import raise_and_deliver
+from ledger.alerts.reading import open_alerts
+from ledger.models import Agent, Alert, ApiKey, Device, Event, Message, OptOut, Run, Template
 from tests.ledger.admin.console import LIST, Person, fill
+from tests.support.caller import NUMBER
 
 
 def crawl(person):
@@ -38,6 +43,40 @@ def test_every_link_that_a_role_is_shown_opens_and_keeps_outside_text_as_text(ad
         assert "must-stay-secret" not in page, path
         assert not re.search(r'(?:src|href)="(?:https?:)?//', page), path
     assert "U+202E" in pages["/admin/inbox/"]
+
+
+def test_every_link_opens_after_people_and_their_devices_are_erased(add_agent):
+    fill(add_agent)
+    privacy.erase(NUMBER, channel="sms", by="tests")
+    privacy.erase("user-1", channel="push", by="tests")
+
+    everything = "".join(crawl(Person("operator")).values())
+
+    assert "An erased device" in everything
+    assert NUMBER not in everything
+
+
+def test_opening_a_page_changes_nothing(add_agent):
+    fill(add_agent)
+    operator, agent = Person("operator"), Agent.objects.get()
+    announce("gap", "1", "A gap", "", "/admin/")
+    posted_only = [f"ledger/agent/{agent.pk}/key", f"ledger/alert/{Alert.objects.get().pk}/dismiss", "inbox/decide"]
+    events = Event.objects.count()
+
+    crawl(operator)
+    for path in posted_only:
+        operator.get(f"/admin/{path}/")
+
+    assert Event.objects.count() == events
+
+
+def test_each_alert_leads_to_a_page_that_support_can_read(add_agent):
+    fill(add_agent)
+    raise_and_deliver()
+    support, paths = Person("support"), [alert.path for alert in open_alerts()]
+
+    assert len(paths) >= 3
+    assert all("sg-empty" not in support.read(path) for path in paths)
 
 
 def test_every_filter_can_be_chosen(add_agent):

@@ -39,6 +39,14 @@ def test_an_export_follows_the_filter_and_survives_a_spreadsheet(caller, monkeyp
     assert Event.objects.get(kind="exported").data == {"filters": ["q"]}
 
 
+def test_an_export_has_no_formula_for_a_spreadsheet_that_splits_at_semicolons(caller):
+    caller.send(text="Hi;=1+1;+cmd|x!A1\n@SUM(A1)\n- milk; +14155550142")
+
+    exported = b"".join(Person("support").get(f"{LIST}export/").streaming_content).decode()
+
+    assert "Hi;'=1+1;'+cmd|x!A1\n'@SUM(A1)\n- milk; +14155550142" in exported
+
+
 def test_support_records_an_opt_out_which_stops_what_waits(caller):
     answer = caller.send(wait=False)
 

@@ -48,7 +48,7 @@ def test_a_queue_is_one_alert_until_it_has_been_reviewed(tester, clock, fields, 
     work()
 
     [alert] = raised()
-    assert (alert.title, alert.path) == (f"[Sandbox] {title}", f"/admin/ledger/message/?state__exact={state}")
+    assert (alert.title, alert.path) == (f"[Sandbox] {title}", f"{checks.MESSAGES}?state__exact={state}&review=waiting")
     assert "rehearsal" in alert.detail
     review.mark_reviewed([stored(answer).id for answer in answers], by="olga")
     assert raised() == []

@@ -1,18 +1,9 @@
 import pytest
-from django.contrib.auth.models import User
-from django.test import Client
 
-from ledger import users
 from ledger.alerts.announce import announce
 from ledger.alerts.job import raise_and_deliver
-from ledger.models import Alert
-
-
-def browser_of(role):
-    users.add(role, role, by="tests")
-    client = Client()
-    client.force_login(User.objects.get(username=role), backend="django.contrib.auth.backends.ModelBackend")
-    return client
+from ledger.models import Alert, Event
+from tests.ledger.admin.console import Person
 
 
 @pytest.fixture
@@ -22,7 +13,7 @@ def gap(db):
 
 
 def test_with_no_channel_the_console_shows_alerts_and_says_how_to_be_told(gap):
-    page = browser_of("support").get("/admin/ledger/alert/").text
+    page = Person("support").get("/admin/ledger/alert/").text
 
     assert "A &lt;b&gt;gap" in page
     assert "set SMSGUARD_ALERT_WEBHOOK" in page
@@ -31,7 +22,7 @@ def test_with_no_channel_the_console_shows_alerts_and_says_how_to_be_told(gap):
 def test_a_failing_channel_shows_its_cause_and_not_its_address(gap, webhook):
     webhook.script.append(410)
     raise_and_deliver()
-    browser = browser_of("support")
+    browser = Person("support")
 
     page = browser.get(f"/admin/ledger/alert/{gap.id}/change/").text
 
@@ -43,7 +34,8 @@ def test_a_failing_channel_shows_its_cause_and_not_its_address(gap, webhook):
 
 @pytest.mark.parametrize(("role", "dismissed_by"), [("approver", ""), ("operator", "operator")])
 def test_only_an_operator_dismisses(gap, role, dismissed_by):
-    browser_of(role).post(f"/admin/ledger/alert/{gap.id}/dismiss/")
+    Person(role).post(f"/admin/ledger/alert/{gap.id}/dismiss/")
 
     gap.refresh_from_db()
     assert (gap.dismissed_by, bool(gap.resolved_at)) == (dismissed_by, bool(dismissed_by))
+    assert Event.objects.filter(kind="reviewed", actor=role).exists() == bool(dismissed_by)
