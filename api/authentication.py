@@ -45,8 +45,10 @@ class SenderAuthentication(KeyAuthentication):
         if key:
             # The callers that arrive during the look-up need not all make it too.
             self._remembered[digest] = (key, now + REMEMBER_FOR)
-        key = super().find(secret)
-        release_connection()
+        try:
+            key = super().find(secret)
+        finally:
+            release_connection()
         if key:
             self._remembered[digest] = (key, now + REMEMBER_FOR)
         else:

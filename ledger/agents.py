@@ -7,7 +7,7 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from ledger.errors import Invalid
-from ledger.models import Agent, ApiKey, Event
+from ledger.models import Agent, ApiKey, Event, Tally
 
 LONGEST_NAME = 100
 
@@ -22,6 +22,7 @@ def add(name: str, *, sandbox: bool = False, run_budget: int | None = None, by: 
     try:
         with transaction.atomic():
             agent = Agent.objects.create(name=name, sandbox=sandbox, run_budget=run_budget)
+            Tally.objects.create(agent=agent)
             Event.objects.create(kind=Event.Kind.AGENT_ADDED, agent=agent, actor=by)
             return agent, issue_key(agent, by=by)
     except IntegrityError:

@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from ledger import ids, store
 from ledger.breakers import Breakers
-from ledger.models import Attempt, Event, Message, Part, Run, Tally
+from ledger.models import Agent, Attempt, Event, Message, Part, Run, Tally
 from ledger.states import State, may_move
 
 T = TypeVar("T")
@@ -33,9 +33,8 @@ class IllegalMove(Exception):
 class Book:
     def __init__(self, agent_id: int) -> None:
         self.store = store.connect()
-        self.tally = self._lock(agent_id)
-        self._standing = self.store.standing(agent_id)
-        self.agent = self._standing.agent
+        self._standing = self._lock(agent_id)
+        self.tally, self.agent = self._standing.tally, self._standing.agent
         self.live_key_ids = self._standing.live_key_ids
         self.paused = self._standing.everything_paused or self.agent.paused_at is not None
         self.now = timezone.now()
@@ -47,10 +46,12 @@ class Book:
         if self.tally.day != self.now.date():
             self.tally.day, self.tally.segments_today, self.tally.refused_today = self.now.date(), 0, 0
 
-    def _lock(self, agent_id: int) -> Tally:
-        while (tally := self.store.lock(agent_id)) is None:
-            Tally.objects.get_or_create(agent_id=agent_id)
-        return tally
+    def _lock(self, agent_id: int) -> store.Standing:
+        standing = self.store.lock(agent_id)
+        while standing is None:
+            Tally.objects.get_or_create(agent_id=Agent.objects.get(id=agent_id).id)
+            standing = self.store.lock(agent_id)
+        return standing
 
     @cached_property
     def breakers(self) -> Breakers:
@@ -137,10 +138,9 @@ class Book:
         for message in self._changed[Message].values():
             message.revision += 1
         self._mark_totals_stale()
-        for model, rows in self._changed.items():
-            if rows:
-                self.store.upsert(model, rows.values())
-                rows.clear()
+        if any(self._changed.values()):
+            self.store.upsert({model: rows.values() for model, rows in self._changed.items() if rows})
+            self._changed = {model: {} for model in self._changed}
         if self._events:
             Event.objects.bulk_create(self._events)
             self._events.clear()

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from operator import attrgetter
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from ledger import calls
 from ledger.admit import Decision, admit
@@ -34,8 +34,11 @@ def send_batch(agent_id: int, requests: list[Request]) -> Sequence[Decision | Le
 
 def rehearse(agent_id: int, request: Request) -> Decision:
     """What `send` would decide now. The book is never written."""
-    with transaction.atomic():
-        return _raising(admit(Book(agent_id), [replace(request, wait=False)])[0])
+    try:
+        with transaction.atomic():
+            return _raising(admit(Book(agent_id), [replace(request, wait=False)])[0])
+    finally:
+        connection.close_if_unusable_or_obsolete()
 
 
 def _raising(outcome: Decision | LedgerError) -> Decision:

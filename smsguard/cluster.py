@@ -21,7 +21,7 @@ from ledger.calls import SAVING_PATIENCE
 from ledger.group_commit import DATABASE_TROUBLE
 from ledger.worker import drain, jobs, shift
 from smsguard import logs
-from smsguard.processes import when_orphaned
+from smsguard.processes import when_orphaned, yield_politely
 
 logger = logging.getLogger(__name__)
 
@@ -83,6 +83,7 @@ def _drain_is_alive() -> bool:
 
 def run() -> None:
     logs.capture_strays()
+    yield_politely()
     sentinel_pid = os.getpid()
     os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _leave_alone))
     # What is loaded by now stays shared with the forks, instead of being copied by their collectors.

@@ -110,7 +110,7 @@ def database(folder: Path) -> dict[str, Any]:
             "timeout": 30,
         }
     else:
-        options = {"connect_timeout": 5, "prepare_threshold": 5}
+        options = {"connect_timeout": 5}
     return config | {
         "OPTIONS": options | config.get("OPTIONS", {}),
         "CONN_MAX_AGE": None,

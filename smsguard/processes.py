@@ -3,9 +3,11 @@
 import gc
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from smsguard import logs
@@ -20,8 +22,17 @@ def when_orphaned(parent: int, act: Callable[[], None]) -> None:
     threading.Thread(target=watch, name="orphan-watch", daemon=True).start()
 
 
+def yield_politely() -> None:
+    """A thread that wakes only to find the GIL taken should not preempt the thread that holds it."""
+    if sys.platform == "linux":
+        # Threads and forks that start later inherit this. Some sandboxes forbid the call.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+
+
 def load_web_process(server: int) -> Any:
     """Runs first in each of granian's new processes, where Django is not set up yet."""
+    yield_politely()
     from smsguard.wsgi import application
 
     logs.capture_strays()

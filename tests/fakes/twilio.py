@@ -122,7 +122,8 @@ class FakeTwilio(CallingFake):
         return await self._fetch(request)
 
     async def _list(self, request):
-        dated = [(sent.time, self._resource(sent, sent.state)) for sent in self.accepted]
+        wanted = [sent for sent in self.accepted if request.query.get("To", sent.to) == sent.to]
+        dated = [(sent.time, self._resource(sent, sent.state)) for sent in wanted]
         dated += [(at, _received(at, fields)) for at, fields in self.replies]
         dated.sort(key=lambda pair: -pair[0])
         rows = [row for at, row in dated if _matches(at, row, request.query)]

@@ -1,25 +1,21 @@
-"""The send path's SQL: a few prepared statements that read and write many rows at once.
+"""The statements and the rows, as far as the two databases agree on them."""
 
-An ORM query costs several times the CPU of a prepared statement, so this module alone bypasses it.
-Sets of values travel as one JSON parameter, which keeps each statement's text constant.
-"""
-
-from collections.abc import Callable, Collection, Sequence
-from contextlib import closing
-from datetime import date, datetime, time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import datetime
 from functools import cache
 from typing import Any, Generic, NamedTuple, TypeVar
 from uuid import UUID
 
 import orjson
-import psycopg
-from django.db import DEFAULT_DB_ALIAS, connections, models
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.models.base import ModelState
 
 from ledger.models import Agent, Tally
 from ledger.states import NOT_SENT, Channel, State
 
 M = TypeVar("M", bound=models.Model)
+Changes = Mapping[type[models.Model], Collection[models.Model]]
 Converters = dict[str, Callable[[Any], Any]]
 
 
@@ -37,6 +33,7 @@ class Lane(NamedTuple):
 
 
 class Standing(NamedTuple):
+    tally: Tally
     agent: Agent
     live_key_ids: list[int]
     everything_paused: bool
@@ -79,22 +76,30 @@ def table(model: type[M]) -> Table[M]:
     return _tables[model]
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
     # The only thing in a row that JSON lacks is Django's `_state`, which no column reads.
     return orjson.dumps(value, default=lambda _: None).decode()
+
+
+@cache
+def _standing_sql(aggregate: str) -> str:
+    return f"""
+        SELECT {table(Tally).columns}, {table(Agent).columns},
+            (SELECT {aggregate} FROM ledger_apikey WHERE agent_id = a.id AND revoked_at IS NULL),
+            EXISTS (SELECT 1 FROM ledger_installation WHERE paused_at IS NOT NULL),
+            EXISTS (SELECT 1 FROM ledger_breaker
+                    WHERE failures > 0 OR opened_at IS NOT NULL OR recovered_at IS NOT NULL)
+        FROM ledger_agent a JOIN ledger_tally ON agent_id = a.id WHERE a.id = %s"""
 
 
 class Store:
     """Runs on this thread's Django connection, inside whatever transaction is open there."""
 
     readers: Converters
-    lock_clause: str
-    lock_settings: str
     aggregate: str
 
-    def __init__(self) -> None:
-        self.connection = connections[DEFAULT_DB_ALIAS]
-        self.connection.ensure_connection()
+    def __init__(self, connection: BaseDatabaseWrapper) -> None:
+        self.connection, self.session = connection, connection.connection
 
     def select(self, model: type[M], column: str, values: Collection[Any]) -> list[M]:
         if not values:
@@ -103,29 +108,19 @@ class Store:
         source, converters = table(model), self._converters(model)
         return [source.load(row, converters) for row in rows]
 
-    def upsert(self, model: type[M], rows: Collection[M]) -> None:
-        if self.write(model, rows) != len(rows):
-            raise StaleWrite(model.__name__)
+    def upsert(self, changed: Changes) -> None:
+        if self.write(changed) != sum(map(len, changed.values())):
+            raise StaleWrite
 
-    def lock(self, agent_id: int) -> Tally | None:
-        tally = table(Tally)
-        sql = f"SELECT {tally.columns}{self.lock_settings} FROM {tally.name} WHERE agent_id = %s{self.lock_clause}"
-        rows = self.query(sql, [agent_id])
-        return tally.load(rows[0], self._converters(Tally)) if rows else None
-
-    def standing(self, agent_id: int) -> Standing:
-        """Its own statement, so that it sees whatever was committed while we waited for the lock."""
-        sql = f"""
-            SELECT {table(Agent).columns},
-                (SELECT {self.aggregate} FROM ledger_apikey WHERE agent_id = a.id AND revoked_at IS NULL),
-                EXISTS (SELECT 1 FROM ledger_installation WHERE paused_at IS NOT NULL),
-                EXISTS (SELECT 1 FROM ledger_breaker
-                        WHERE failures > 0 OR opened_at IS NOT NULL OR recovered_at IS NOT NULL)
-            FROM ledger_agent a WHERE id = %s"""
-        [row] = self.query(sql, [agent_id])
+    def lock(self, agent_id: int) -> Standing | None:
+        """None if the agent has no tally to lock yet."""
+        if not (rows := self.query_under_lock(_standing_sql(self.aggregate), agent_id)):
+            return None
+        [row] = rows
+        tally = table(Tally).load(row, self._converters(Tally))
+        agent = table(Agent).load(row[len(table(Tally).types) :], self._converters(Agent))
         keys, paused, troubled = row[-3:]
-        agent = table(Agent).load(row, self._converters(Agent))
-        return Standing(agent, orjson.loads(keys or "[]"), bool(paused), not troubled)
+        return Standing(tally, agent, orjson.loads(keys or "[]"), bool(paused), not troubled)
 
     def opted_out(self, digests: Collection[str], *, sandbox: bool) -> set[str]:
         sql = f"SELECT digest FROM ledger_optout WHERE digest {self.among('text')} AND (NOT sandbox OR %s)"
@@ -167,7 +162,7 @@ class Store:
                      WHERE m.agent_id = a.id AND m.channel = l.channel AND m.urgent = l.urgent
                          AND due_at IS NOT NULL
                      ORDER BY due_at LIMIT 1) <= %s"""
-        return [Lane(*row) for row in self.query(sql, [self.moment(now)], prepare=False)]
+        return [Lane(*row) for row in self.query(sql, [self.moment(now)])]
 
     def due(self, lane: Lane, now: datetime, limit: int) -> list[UUID]:
         sql = """
@@ -215,103 +210,11 @@ class Store:
     def moment(self, value: datetime) -> Any:
         raise NotImplementedError
 
-    def query(self, sql: str, parameters: list[Any], *, prepare: bool = True) -> list[Any]:
+    def query(self, sql: str, parameters: list[Any]) -> list[Any]:
         raise NotImplementedError
 
-    def write(self, model: type[M], rows: Collection[M]) -> int:
+    def query_under_lock(self, sql: str, agent_id: int) -> list[Any]:
         raise NotImplementedError
 
-
-class PostgreSQLStore(Store):
-    readers = {"JSONField": orjson.loads}
-    lock_clause = " FOR NO KEY UPDATE"
-    # For this transaction only. A plan prepared while the tables were empty would go on scanning them,
-    # and a process that is frozen while it holds the lock must not stop the others for long.
-    lock_settings = (
-        ", set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)"
-        ", set_config('plan_cache_mode', 'force_generic_plan', true)"
-        ", set_config('idle_in_transaction_session_timeout', '10s', true)"
-    )
-    aggregate = "json_agg(id)::text"
-
-    def __init__(self) -> None:
-        super().__init__()
-        # Django's own cursors bind on the client, and so cannot prepare.
-        self.cursor = psycopg.Cursor(self.connection.connection)
-
-    @classmethod
-    def among(cls, kind: str) -> str:
-        return f"= ANY (ARRAY (SELECT json_array_elements_text(%s::json)::{kind}))"
-
-    @classmethod
-    def source(cls, target: Table[Any]) -> str:
-        return f"SELECT {target.columns} FROM json_populate_recordset(NULL::{target.name}, %s::json)"
-
-    def pack(self, values: Collection[Any]) -> str:
-        return _json(list(values))
-
-    def moment(self, value: datetime) -> datetime:
-        return value
-
-    def query(self, sql: str, parameters: list[Any], *, prepare: bool = True) -> list[Any]:
-        with self.connection.wrap_database_errors:
-            return self.cursor.execute(sql.encode(), parameters, prepare=prepare).fetchall()
-
-    def write(self, model: type[M], rows: Collection[M]) -> int:
-        with self.connection.wrap_database_errors:
-            packed = _json([row.__dict__ for row in rows])
-            return self.cursor.execute(self._upsert_sql(model).encode(), [packed], prepare=True).rowcount
-
-
-class SQLiteStore(Store):
-    """Its transactions are immediate, so the write lock on the file stands in for the row lock."""
-
-    readers = {
-        "JSONField": lambda value: orjson.loads(value),
-        "UUIDField": UUID,
-        "BooleanField": bool,
-        "DateTimeField": lambda value: datetime.fromisoformat(f"{value}+00:00"),
-    }
-    writers: Converters = {
-        "JSONField": _json,
-        "UUIDField": lambda value: value.hex,
-        "DateTimeField": lambda value: str(value.replace(tzinfo=None)),
-        "DateField": date.isoformat,
-        "TimeField": time.isoformat,
-    }
-    lock_clause = lock_settings = ""
-    aggregate = "json_group_array(id)"
-
-    @classmethod
-    def among(cls, kind: str) -> str:
-        return "IN (SELECT value FROM json_each(%s))"
-
-    @classmethod
-    def source(cls, target: Table[Any]) -> str:
-        return f"VALUES ({', '.join('?' * len(target.types))})"
-
-    def pack(self, values: Collection[Any]) -> str:
-        return _json([value.hex if isinstance(value, UUID) else value for value in values])
-
-    def moment(self, value: datetime) -> Any:
-        return self.writers["DateTimeField"](value)
-
-    def query(self, sql: str, parameters: list[Any], *, prepare: bool = True) -> list[Any]:
-        with self.connection.wrap_database_errors, closing(self.connection.connection.cursor()) as cursor:
-            return list(cursor.execute(sql.replace("%s", "?"), parameters))
-
-    def write(self, model: type[M], rows: Collection[M]) -> int:
-        writers = [(column, self.writers.get(kind)) for column, kind in table(model).types.items()]
-        values = [
-            [
-                write(value) if (value := row.__dict__[column]) is not None and write else value
-                for column, write in writers
-            ]
-            for row in rows
-        ]
-        with self.connection.wrap_database_errors, closing(self.connection.connection.cursor()) as cursor:
-            return int(cursor.executemany(self._upsert_sql(model), values).rowcount)
-
-
-def connect() -> Store:
-    return PostgreSQLStore() if connections[DEFAULT_DB_ALIAS].vendor == "postgresql" else SQLiteStore()
+    def write(self, changed: Changes) -> int:
+        raise NotImplementedError
