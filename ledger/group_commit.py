@@ -22,29 +22,48 @@ DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 MOST_ITEMS_PER_COMMIT = 400
 # Work that has not begun by then is withdrawn, so an overloaded server claims nothing.
 LONGEST_QUEUE_WAIT = 5
+# A caller looks for itself this often, in case the commit that would wake it is stuck behind a lock.
+LONGEST_OVERSLEEP = 0.1
 
 
 class _Work:
     def __init__(self, agent_id: int, verb: Verb[Any, Any], items: list[Any]) -> None:
         self.agent_id, self.verb, self.items = agent_id, verb, items
         self.outcome: Sequence[Any] | Exception = ()
+        self.finished = False
         # Whoever takes this owns the work: the committer to do it, or the caller to withdraw it.
         self.owner = threading.Lock()
-        self.unfinished = threading.Lock()
-        self.unfinished.acquire()
+        self.alarm = threading.Lock()
+        self.alarm.acquire()
+
+    def wait(self) -> None:
+        withdraw_at = time.monotonic() + LONGEST_QUEUE_WAIT
+        while not self.alarm.acquire(timeout=LONGEST_OVERSLEEP) and not self.finished:
+            if time.monotonic() > withdraw_at and self.owner.acquire(blocking=False):
+                raise Overloaded
 
 
 class _Committer:
     def __init__(self) -> None:
         self.queue: SimpleQueue[_Work] = SimpleQueue()
+        self._asleep: list[_Work] = []
         threading.Thread(target=self._serve, name="group-commit", daemon=True).start()
 
     def _serve(self) -> None:
         while True:
             for works in self._next_groups().values():
-                _commit_with_care(works)
+                self._commit_with_care(works)
+                self._wake()
                 for work in works:
-                    work.unfinished.release()
+                    work.finished = True
+                self._asleep = works
+            if self.queue.empty():
+                self._wake()
+
+    def _wake(self) -> None:
+        for work in self._asleep:
+            work.alarm.release()
+        self._asleep = []
 
     def _next_groups(self) -> dict[int, list[_Work]]:
         groups: dict[int, list[_Work]] = defaultdict(list)
@@ -60,34 +79,35 @@ class _Committer:
             except Empty:
                 return groups
 
-
-def _commit_with_care(works: list[_Work]) -> None:
-    try:
+    def _commit_with_care(self, works: list[_Work]) -> None:
         try:
-            _commit(works)
-        except DATABASE_TROUBLE:
-            # Usually a connection that a restart has broken. Every verb is safe to run again.
-            connection.close()
-            _commit(works)
-    except Exception as error:
-        if isinstance(error, DATABASE_TROUBLE) or len(works) == 1:
-            for work in works:
-                work.outcome = error
-        else:
-            # One caller's fault must not fail the others.
-            for work in works:
-                _commit_with_care([work])
+            try:
+                self._commit(works)
+            except DATABASE_TROUBLE:
+                # Usually a connection that a restart has broken. Every verb is safe to run again.
+                connection.close()
+                self._commit(works)
+        except Exception as error:
+            if isinstance(error, DATABASE_TROUBLE) or len(works) == 1:
+                for work in works:
+                    work.outcome = error
+            else:
+                # One caller's fault must not fail the others.
+                for work in works:
+                    self._commit_with_care([work])
 
-
-def _commit(works: list[_Work]) -> None:
-    by_verb: dict[Verb[Any, Any], list[_Work]] = defaultdict(list)
-    for work in works:
-        by_verb[work.verb].append(work)
-    with open_book(works[0].agent_id) as book:
-        for verb, group in by_verb.items():
-            results = iter(verb(book, [item for work in group for item in work.items]))
-            for work in group:
-                work.outcome = [next(results) for _ in work.items]
+    def _commit(self, works: list[_Work]) -> None:
+        by_verb: dict[Verb[Any, Any], list[_Work]] = defaultdict(list)
+        for work in works:
+            by_verb[work.verb].append(work)
+        with open_book(works[0].agent_id) as book:
+            for verb, group in by_verb.items():
+                results = iter(verb(book, [item for work in group for item in work.items]))
+                for work in group:
+                    work.outcome = [next(results) for _ in work.items]
+            # The last commit's callers run while the database writes this one. Woken earlier, they would
+            # take the GIL from this thread, and the two would only take turns.
+            self._wake()
 
 
 _committers: dict[int, _Committer] = {}
@@ -107,10 +127,7 @@ def commit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Sequen
     """Run `verb` on the items in one of the agent's books, and return its results once they are durable."""
     work = _Work(agent_id, verb, items)
     _committer().queue.put(work)
-    if not work.unfinished.acquire(timeout=LONGEST_QUEUE_WAIT):
-        if work.owner.acquire(blocking=False):
-            raise Overloaded
-        work.unfinished.acquire()
+    work.wait()
     if isinstance(work.outcome, Exception):
         raise work.outcome
     return work.outcome

@@ -1,6 +1,5 @@
 """Runs a django-q2 cluster in this process, and sees to it that one of its workers is always draining."""
 
-import gc
 import logging
 import multiprocessing
 import os
@@ -21,7 +20,7 @@ from ledger.calls import SAVING_PATIENCE
 from ledger.group_commit import DATABASE_TROUBLE
 from ledger.worker import drain, jobs, shift
 from smsguard import logs
-from smsguard.processes import when_orphaned, yield_politely
+from smsguard.processes import calm_the_collector, when_orphaned, yield_politely
 
 logger = logging.getLogger(__name__)
 
@@ -86,8 +85,7 @@ def run() -> None:
     yield_politely()
     sentinel_pid = os.getpid()
     os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _leave_alone))
-    # What is loaded by now stays shared with the forks, instead of being copied by their collectors.
-    gc.freeze()
+    calm_the_collector()
     while not shift.stopping.value:
         cluster = Cluster(Keeper(), threading.Event(), uuid.uuid4(), start=False)
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -30,6 +30,13 @@ def yield_politely() -> None:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
+def calm_the_collector() -> None:
+    # What is loaded by now is never looked at again, and so stays shared with any fork.
+    gc.freeze()
+    # Most of a request's objects are freed by their counts, if the collector gives them the time.
+    gc.set_threshold(10_000)
+
+
 def load_web_process(server: int) -> Any:
     """Runs first in each of granian's new processes, where Django is not set up yet."""
     yield_politely()
@@ -37,6 +44,5 @@ def load_web_process(server: int) -> Any:
 
     logs.capture_strays()
     when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
-    # The collector need never look at what is loaded by now.
-    gc.freeze()
+    calm_the_collector()
     return application
