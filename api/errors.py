@@ -32,9 +32,6 @@ def describe(error: Exception) -> Problem:
     match error:
         case Invalid():
             return Problem(400, "invalid_request", str(error), error.field)
-        case exceptions.ValidationError():
-            field, detail = _first_fault(error.detail)
-            return Problem(400, "invalid_request", detail, field)
         case KeyRevoked():
             return Problem(401, "unauthorized", str(error))
         case exceptions.APIException():
@@ -64,12 +61,3 @@ def respond(status: int, code: str, detail: str, field: str | None = None) -> Ht
     elif status == 503:
         response["Retry-After"] = "1"
     return response
-
-
-def _first_fault(detail: Any) -> tuple[str | None, str]:
-    field = None
-    if isinstance(detail, dict):
-        field, detail = next(iter(detail.items()))
-    while isinstance(detail, dict | list):
-        detail = next(iter(detail.values() if isinstance(detail, dict) else detail))
-    return field, f"{field}: {detail}" if field else str(detail)

@@ -44,8 +44,10 @@ def hint(decision: Decision) -> str:
     if decision.text_differs:
         will = "was not sent" if message.state in WENT_OUT else "will not be sent"
         happened += f"; your new wording {will}"
+    if decision.devices_differ:
+        happened += "; it is only for the device or platform first named, and another needs its own step_id"
     if message.resent_as_id:
-        advice = "A person has sent a new message in its place (see resent_as), so do not send it again."
+        advice = "A person has ordered a new message in its place (see resent_as), so do not send it again."
     elif decision.run.closes_at and decision.stored and message.halt not in guards.REFUSALS:
         advice = (
             f"{advice[:-1]}; a new {noun} to this recipient will be possible after {moment(decision.run.closes_at)}."

@@ -27,6 +27,8 @@ class Decision:
     paused: bool = False
     repeat: bool = False
     text_differs: bool = False
+    # A repeat of a push that asks for a device or platform which the first did not cover.
+    devices_differ: bool = False
     # False for a call past the bounds, whose message was never written.
     stored: bool = True
     calls: list[Call] = field(default_factory=list)
@@ -69,7 +71,8 @@ def _repeat(book: Book, request: Request, message: Message, run: Run) -> Decisio
     if differs and wording not in others and len(others) < MOST_OTHER_WORDINGS:
         message.other_wordings = [*others, wording]
         book.note(Event.Kind.REWORDED, message, by=Event.BY_AGENT, note=request.as_asked())
-    return Decision(message, run, book.paused, repeat=True, text_differs=differs)
+    narrowed = message.platform not in ("", request.platform) or message.device_id not in ("", request.device_id)
+    return Decision(message, run, book.paused, repeat=True, text_differs=differs, devices_differ=narrowed)
 
 
 def _decide(book: Book, draft: Draft, facts: Facts) -> Decision:
@@ -100,9 +103,11 @@ def _refuse(book: Book, draft: Draft, reason: Halt, detail: str = "") -> bool:
 
 
 def _hold_new(book: Book, draft: Draft, first: Hold, facts: Facts) -> bool:
-    if not has_room_to_hold(book, draft.run):
+    # Holds that expire or are cancelled give their room back, so the day has a bound as well.
+    if not has_room_to_hold(book, draft.run) or book.tally.held_today >= MOST_PER_AGENT + facts.daily_limit:
         _only_count(book, draft, State.HELD, first.value, str(first.label))
         return False
+    book.tally.held_today += 1
     book.add(draft.message, draft.run)
     hold(book, draft.message, list(guards.holds(draft.message, draft.run, facts)))
     return True

@@ -43,8 +43,10 @@ class Book:
         self._attempts: dict[UUID, list[Attempt]] = {}
         self._changed: dict[type[Row], dict[int, Any]] = {m: {} for m in (Tally, Run, Message, Attempt, Part)}
         self._events: list[Event] = []
-        if self.tally.day != self.now.date():
-            self.tally.day, self.tally.segments_today, self.tally.refused_today = self.now.date(), 0, 0
+        # Never backwards, as a machine whose clock lags at midnight would turn it.
+        if self.tally.day is None or self.tally.day < self.now.date():
+            self.tally.day = self.now.date()
+            self.tally.segments_today = self.tally.held_today = self.tally.refused_today = 0
 
     def _lock(self, agent_id: int) -> store.Standing:
         standing = self.store.lock(agent_id)

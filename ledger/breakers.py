@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
+from ledger import store
 from ledger.models import Breaker, Event
 from ledger.providers import registry
 from ledger.providers.base import Answer, Outcome, ProviderError
@@ -147,7 +148,7 @@ class Breakers:
         if self._rows is None or (not self._rows and registry.send_rate(provider)):
             self._rows = Breaker.objects.in_bulk()
         if provider not in self._rows:
-            self._rows[provider] = Breaker(provider=provider)
+            self._rows[provider] = store.table(Breaker).new(provider=provider)
         return self._rows[provider]
 
     def _lock(self, provider: str) -> Breaker:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from ledger import guards, ids, progress, store
 from ledger.book import Book
-from ledger.breakers import Slot
+from ledger.breakers import Breakers, Slot
 from ledger.facts import Facts
 from ledger.models import Attempt, Device, Message
 from ledger.providers import registry
@@ -33,6 +33,8 @@ def dispatch(book: Book, message: Message, facts: Facts) -> list[Call]:
         return []
     if book.paused or wait_out_quiet_hours(book, message, facts):
         return []
+    if message.code == Hold.QUIET_HOURS:
+        progress.conclude(book, message)
     addresses = _addresses(book, message, facts)
     if not addresses:
         progress.halt_and_note(book, message, Halt.NO_PROVIDER)
@@ -79,11 +81,11 @@ def _call_waiting_targets(book: Book, message: Message, addresses: dict[int, tup
         if target not in addresses or not standing.next_calls:
             continue
         address, first_provider = addresses[target]
-        options = {name or first_provider: at for name, at in standing.next_calls.items()}
+        options = {first_provider or name: at for name, at in standing.next_calls.items()}
         if not any(map(registry.get, options)):
             progress.halt_and_note(book, message, Halt.NO_PROVIDER)
             return calls
-        choice = _choose(book, options)
+        choice = _choose(book, message, options)
         if isinstance(choice, datetime):
             waits.append(choice)
         else:
@@ -96,7 +98,7 @@ def _call_waiting_targets(book: Book, message: Message, addresses: dict[int, tup
     return calls
 
 
-def _choose(book: Book, options: dict[str, datetime]) -> tuple[Provider, Slot] | datetime:
+def _choose(book: Book, message: Message, options: dict[str, datetime]) -> tuple[Provider, Slot] | datetime:
     """The provider to call now, or the time to look again."""
     later = []
     for name, ready_at in options.items():
@@ -106,14 +108,28 @@ def _choose(book: Book, options: dict[str, datetime]) -> tuple[Provider, Slot] |
             later.append(ready_at)
             continue
         slot = book.breakers.take(name)
-        if slot == Slot.TOO_SOON:
-            # A busy provider is no reason to fail over, and the message keeps its place in the queue.
-            return book.now
-        if slot != Slot.OPEN:
+        if slot in (Slot.SEND, Slot.PROBE):
             return provider, slot
+        if slot == Slot.TOO_SOON and _sets_the_pace(book, message, provider):
+            # A busy provider is no reason to fail over. Its pace is the lane's, so the message keeps its place.
+            return book.now
         outage = book.now - (book.breakers.opened_at(name) or book.now)
         later.append(book.now + min(timedelta(seconds=0.5) + outage / 10, LONGEST_WAIT_FOR_BREAKER))
     return min(later)
+
+
+def lane_providers(channel: str, breakers: Breakers) -> list[Provider]:
+    """Those that a new message could go to now: for texts, each up to the first whose breaker is closed."""
+    if channel == Channel.PUSH:
+        return registry.for_push()
+    providers = registry.for_sms()
+    closed = (place for place, provider in enumerate(providers, 1) if not breakers.opened_at(provider.name))
+    return providers[: next(closed, None)]
+
+
+def _sets_the_pace(book: Book, message: Message, provider: Provider) -> bool:
+    usable = lane_providers(message.channel, book.breakers)
+    return [other for other in usable if not book.breakers.opened_at(other.name)] == [provider]
 
 
 def _begin(book: Book, message: Message, target: int, address: str, provider: Provider, slot: Slot) -> Call:
@@ -128,7 +144,7 @@ def _begin(book: Book, message: Message, target: int, address: str, provider: Pr
         channel=message.channel,
         target=target,
         provider=provider.name,
-        sender=_sender(message, provider, earlier),
+        sender=_sender(book, message, provider, earlier),
         probe=slot == Slot.PROBE,
         started_at=book.now,
         lease_until=lease_until,
@@ -148,12 +164,16 @@ def _begin(book: Book, message: Message, target: int, address: str, provider: Pr
     return Call(message.agent_id, provider, outbound, lease_until)
 
 
-def _sender(message: Message, provider: Provider, earlier: list[Attempt]) -> str:
+def _sender(book: Book, message: Message, provider: Provider, earlier: list[Attempt]) -> str:
     for attempt in earlier:
         if attempt.pinned or (attempt.outcome == Attempt.Outcome.UNKNOWN and not attempt.verdict):
             # The provider may know this key, and would refuse it with any other content.
             return attempt.sender
+    if message.channel == Channel.PUSH:
+        return ""
+    # The agent's default is read now, so that mending it mends the dead letters that it caused.
+    asked = message.sender or book.agent.default_sender
     if provider in registry.for_sms()[1:]:
         # A sender that the agent names belongs to the first provider's account.
-        return provider.default_sender or message.sender
-    return message.sender or provider.default_sender
+        return provider.default_sender or asked
+    return asked or provider.default_sender

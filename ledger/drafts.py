@@ -46,6 +46,9 @@ class Request:
             return f"Template {self.template} with {variables}"
         return f"{self.title}\n{self.text}" if self.title else self.text
 
+    def person(self) -> str:
+        return ids.person(self.channel, self.recipient)
+
     def wording(self) -> int:
         return ids.short_digest(self.as_asked())
 
@@ -59,11 +62,11 @@ class Draft(NamedTuple):
 
 def find_runs(book: Book, requests: list[Request]) -> list[Run]:
     """Each request's run. A new one is written only if a message is."""
-    opened = {r.recipient: _opened_run(book, r) for r in requests if r.run_id is None}
+    opened = {r.person(): _opened_run(book, r.person()) for r in requests if r.run_id is None}
     keys = {r.run_id: ids.run_key(book.agent.id, r.run_id) for r in requests if r.run_id is not None}
     stored = book.runs(keys.values())
     named = {name: stored.get(key) or _new_run(book, name, key) for name, key in keys.items()}
-    return [opened[r.recipient] if r.run_id is None else named[r.run_id] for r in requests]
+    return [opened[r.person()] if r.run_id is None else named[r.run_id] for r in requests]
 
 
 def _new_run(book: Book, name: str, key: UUID) -> Run:
@@ -71,8 +74,8 @@ def _new_run(book: Book, name: str, key: UUID) -> Run:
     return store.table(Run).new(id=key, agent_id=book.agent.id, name=name, created_at=book.now, limit=limit)
 
 
-def _opened_run(book: Book, request: Request) -> Run:
-    opened_for = ids.run_key(book.agent.id, request.recipient)
+def _opened_run(book: Book, person: str) -> Run:
+    opened_for = ids.run_key(book.agent.id, person)
     current = Run.objects.filter(opened_for=opened_for, closes_at__gt=book.now).values_list("id", flat=True)
     for run in book.runs(list(current)).values():
         return run
@@ -135,7 +138,7 @@ def new_message(book: Book, request: Request, run: Run, key: str) -> Message:
         sandbox=agent.sandbox,
         urgent=_listed(request.purpose, agent.urgent_purposes),
         recipient=request.recipient,
-        sender=request.sender or (agent.default_sender if request.channel == Channel.SMS else ""),
+        sender=request.sender,
         template=request.template,
         platform=request.platform,
         device_id=request.device_id,

@@ -5,8 +5,10 @@ from typing import Any
 
 from django.db import IntegrityError, transaction
 
+from ledger.book import open_book
 from ledger.errors import Invalid
 from ledger.models import Agent, Event, Template
+from ledger.states import Hold, State
 
 
 def change_agent(agent: Agent, values: Mapping[str, Any], *, by: str, note: str = "") -> list[str]:
@@ -22,6 +24,10 @@ def change_agent(agent: Agent, values: Mapping[str, Any], *, by: str, note: str 
                 Event.objects.create(kind=Event.Kind.CHANGED, agent=agent, actor=by, note=note, data={"change": said})
     except IntegrityError:
         raise Invalid("name", f"There is already an agent named {values['name']!r}.") from None
+    if changed.keys() & {"quiet_start", "quiet_end"}:
+        with open_book(agent.id) as book:
+            # The worker looks at each again, under the new hours.
+            agent.messages.filter(state=State.QUEUED, code=Hold.QUIET_HOURS).update(due_at=book.now)
     return list(changed)
 
 

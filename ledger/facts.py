@@ -13,6 +13,8 @@ from ledger.states import Channel
 
 RECIPIENT_WINDOW = timedelta(hours=1)
 LOOK_ALIKE_WINDOW = timedelta(minutes=10)
+# A message that still waits goes on counting, or a night's worth would reach one person all at once.
+WAITING_WINDOW = timedelta(days=1)
 
 
 class Facts:
@@ -30,7 +32,7 @@ class Facts:
 
     def sends_this_hour(self, message: Message) -> int:
         """Those other than this message, which a replay finds among them."""
-        return self._history[0][message.recipient] - self._is_counted(message)
+        return self._history[0][_person(message)] - self._is_counted(message)
 
     def has_look_alike(self, message: Message) -> bool:
         return message.fingerprint in self._history[1]
@@ -42,7 +44,7 @@ class Facts:
     def remember(self, message: Message) -> None:
         """Make a message that was just admitted count against those decided after it."""
         counts, fingerprints = self._history
-        counts[message.recipient] += not self._is_counted(message)
+        counts[_person(message)] += not self._is_counted(message)
         fingerprints.add(message.fingerprint)
 
     def devices(self, message: Message) -> list[Device]:
@@ -76,14 +78,16 @@ class Facts:
     def _history(self) -> tuple[Counter[str], set[int | None]]:
         counts: Counter[str] = Counter()
         fingerprints: set[int | None] = set()
+        people = {form: _person(message) for message in self._messages for form in _forms(message)}
         for recipient, fingerprint, count in self.book.store.recent_sends(
             self.agent.id,
-            {message.recipient for message in self._messages},
+            people,
             {message.fingerprint for message in self._messages if message.fingerprint is not None},
             since=self.book.now - RECIPIENT_WINDOW,
+            waiting_since=self.book.now - WAITING_WINDOW,
             alike_since=self.book.now - LOOK_ALIKE_WINDOW,
         ):
-            counts[recipient] += count
+            counts[people[recipient]] += count
             fingerprints.add(fingerprint)
         return counts, fingerprints - {None}
 
@@ -94,3 +98,11 @@ class Facts:
             if device.agent_id == self.agent.id and device.status == Device.Status.LIVE:
                 by_user[device.user_id].append(device)
         return by_user
+
+
+def _person(message: Message) -> str:
+    return ids.person(message.channel, message.recipient)
+
+
+def _forms(message: Message) -> tuple[str, ...]:
+    return phones.spellings(message.recipient) if message.channel == Channel.SMS else (message.recipient,)

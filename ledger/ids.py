@@ -12,6 +12,7 @@ import orjson
 
 from ledger import phones
 from ledger.look_alike import essence
+from ledger.states import Channel
 
 
 def new_id() -> UUID:
@@ -37,9 +38,14 @@ def digest(*parts: str | int) -> bytes:
     return hashlib.sha256(orjson.dumps(parts)).digest()
 
 
+def person(channel: str, recipient: str) -> str:
+    """The same for every form of one handset's number, though a text goes to the form that was given."""
+    return phones.canonical(recipient) if channel == Channel.SMS else recipient
+
+
 def dedupe_key(agent_id: int, channel: str, run: UUID, step_id: str, purpose: str, recipient: str) -> str:
     """`run` is the `run_key`, which outlasts the erasure of a run id that held a phone number."""
-    return digest(agent_id, channel, run.hex, step_id, fold_purpose(purpose), recipient).hex()
+    return digest(agent_id, channel, run.hex, step_id, fold_purpose(purpose), person(channel, recipient)).hex()
 
 
 def run_key(agent_id: int, run_id: str) -> UUID:
@@ -56,7 +62,7 @@ def short_digest(*parts: str) -> int:
 
 
 def fingerprint(channel: str, recipient: str, title: str, text: str) -> int:
-    return short_digest(channel, recipient, essence(title + text))
+    return short_digest(channel, person(channel, recipient), essence(title + text))
 
 
 @lru_cache(maxsize=1024)

@@ -149,9 +149,15 @@ def _ending(attempts: list[Attempt]) -> Progress | None:
         return Progress(State.DEAD, "refused_late", "It was marked as sent, but the provider never took it.", last)
     if last.outcome == Outcome.PERMANENT:
         return _showing(State.REJECTED, last)
-    if last.outcome == Outcome.FIXABLE or sum(a.counted for a in attempts) >= settings.SMSGUARD_MAX_ATTEMPTS:
+    # A fallback's account may lack what the first provider's has, so the message goes back to that one.
+    needs_mending = last.outcome == Outcome.FIXABLE and not _may_go_back(last, attempts)
+    if needs_mending or sum(a.counted for a in attempts) >= settings.SMSGUARD_MAX_ATTEMPTS:
         return _showing(State.DEAD, last)
     return None
+
+
+def _may_go_back(last: Attempt, attempts: list[Attempt]) -> bool:
+    return registry.get(last.provider) in registry.for_sms()[1:] and not any(a.pinned for a in attempts)
 
 
 def _showing(state: State, attempt: Attempt) -> Progress:
@@ -165,7 +171,8 @@ def _retries(message: Message, attempts: list[Attempt], now: datetime) -> dict[s
     elif message.sandbox:
         names = [registry.SANDBOX]
     elif message.channel == Channel.SMS:
-        names = [provider.name for provider in registry.for_sms()]
+        unable = {a.provider for a in attempts if (a.round, a.outcome) == (message.round, Outcome.FIXABLE)}
+        names = [provider.name for provider in registry.for_sms() if provider.name not in unable]
     else:
         names = [attempts[-1].provider] if attempts else []
     if not names:

@@ -18,6 +18,8 @@ FIRST_POLL = timedelta(seconds=10)
 LONGEST_RETRY_AFTER = 7 * 24 * 3600
 # For a refusal over credentials or credit that opened no breaker to wait behind, as in the sandbox.
 CONFIG_WAIT = 900
+# So many, and a refusal that looks like the account's is taken for the message's own.
+REFUSALS_OF_ITS_OWN = 3
 LARGEST_COST = 10**12
 MOST_SEGMENTS = 255
 
@@ -70,6 +72,8 @@ def _record(book: Book, message: Message, attempt: Attempt, result: Result) -> N
             book.breakers.return_probe(attempt.provider)
         return
     answer = replace(result.answer, code=storable(result.answer.code, 100)) if result.answer.code else result.answer
+    if answer.outcome == Outcome.CONFIG and _is_own_fault(book, message, attempt):
+        answer = replace(answer, outcome=Outcome.FIXABLE, isolated=True)
     book.breakers.record(attempt.provider, answer, probe=attempt.probe)
     if attempt.outcome == Attempt.Outcome.ACCEPTED:
         # A receipt has proved it already, so only an acceptance has anything to add.
@@ -86,6 +90,13 @@ def _record(book: Book, message: Message, attempt: Attempt, result: Result) -> N
         )
     if answer.token:
         devices.heed_verdict(attempt, answer)
+
+
+def _is_own_fault(book: Book, message: Message, attempt: Attempt) -> bool:
+    """The breaker has closed between each of its refusals, so the provider does take other messages."""
+    same = (attempt.provider, attempt.target, attempt.round, Attempt.Outcome.CONFIG, False)
+    earlier = [a for a in book.attempts(message) if (a.provider, a.target, a.round, a.outcome, a.probe) == same]
+    return not attempt.probe and not message.sandbox and len(earlier) >= REFUSALS_OF_ITS_OWN - 1
 
 
 def _copy_outcome(book: Book, message: Message, attempt: Attempt, answer: Answer) -> None:

@@ -29,7 +29,7 @@ class Hold(models.TextChoices):
     BUDGET = "budget", "The run has spent its budget"
     DAILY_LIMIT = "daily_limit", "The agent has reached its daily limit"
     RECIPIENT_LIMIT = "recipient_limit", "This recipient has had the hour's limit from this agent"
-    LOOK_ALIKE = "look_alike", "The same text was sent to this recipient within 10 minutes"
+    LOOK_ALIKE = "look_alike", "The same text to this recipient was admitted within 10 minutes, or still waits"
     QUIET_HOURS = "quiet_hours", "It is always quiet hours in one of this recipient's time zones"
     APPROVAL_REQUIRED = "approval_required", "Every message of this agent needs approval"
 

@@ -21,6 +21,8 @@ LARGEST_NUMBER = 2_000_000_000
 
 def read_env_file() -> None:
     path = Path(os.environ.get("SMSGUARD_ENV_FILE", ".env"))
+    if text("SMSGUARD_ENV_FILE") and not path.exists():
+        raise ImproperlyConfigured(f"SMSGUARD_ENV_FILE names {path}, which does not exist.")
     if path.is_file():
         environ.Env.read_env(path, encoding="utf-8-sig", parse_comments=False)
 

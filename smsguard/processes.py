@@ -1,7 +1,8 @@
-"""Keeps a child process from outliving a parent that was killed outright."""
+"""How a long-running process of ours sets itself up."""
 
 import gc
 import os
+import resource
 import signal
 import sys
 import threading
@@ -12,14 +13,26 @@ from typing import Any
 
 from smsguard import logs
 
+OPEN_FILES = 10_240
+
 
 def when_orphaned(parent: int, act: Callable[[], None]) -> None:
+    """Keeps a child from outliving a parent that was killed outright."""
+
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         act()
 
     threading.Thread(target=watch, name="orphan-watch", daemon=True).start()
+
+
+def allow_many_sockets() -> None:
+    """The usual soft limit of 1,024 is below what the calls in flight need, and would read as an outage."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def yield_politely() -> None:

@@ -13,6 +13,7 @@ from filelock import FileLock
 from ledger import ids
 from ledger.models import Installation
 from ledger.providers import registry
+from smsguard.processes import allow_many_sockets
 
 _ADVISORY_LOCK = ids.short_digest("smsguard start-up")
 
@@ -44,6 +45,7 @@ def migrate() -> None:
 
 def prepare() -> None:
     """For a server or a worker, which must also agree with the others on this database."""
+    allow_many_sockets()
     registry.configured()
     migrate()
     digest = secret_digest()

@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 from django.apps import apps
 from django.db import connection, transaction
@@ -9,6 +12,8 @@ from tests.fakes.infrai import FakeInfrai
 from tests.support.caller import Caller
 from tests.support.clock import Clock
 from tests.support.processes import Processes, database_url
+
+PROGRAMS = {"chromium": ["tests/browser/", "test_docs_page.py"], "node": ["[Node"]}
 
 
 @pytest.fixture(scope="session")
@@ -84,3 +89,16 @@ def processes(db, tmp_path):
     """Starts real servers, workers and commands on the test's database."""
     with Processes(tmp_path, {"DATABASE_URL": database_url()}) as started:
         yield started
+
+
+def pytest_collection_modifyitems(config, items):
+    """Leaves out tests that need a program which pip cannot install. CI installs them all, and leaves out none."""
+    if os.environ.get("CI") or not (missing := [name for name in PROGRAMS if not shutil.which(name)]):
+        return
+    left_out = [item for item in items if any(part in item.nodeid for name in missing for part in PROGRAMS[name])]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_report_header():
+    return [f"{name} is not installed, so its tests are left out" for name in PROGRAMS if not shutil.which(name)]

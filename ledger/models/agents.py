@@ -72,9 +72,10 @@ class Tally(models.Model):
     last_overflow_at = models.DateTimeField(null=True)
     # The days (ledger.ids.day_of) whose DailyTotal is out of date: 0, or the token of the job recounting it.
     stale_days = models.JSONField(default=dict)
-    # The UTC day that the next two count.
+    # The UTC day that the next three count.
     day = models.DateField(null=True)
     segments_today = models.PositiveBigIntegerField(default=0)
+    held_today = models.PositiveIntegerField(default=0)
     refused_today = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:

@@ -133,21 +133,29 @@ class Store:
         fingerprints: Collection[int],
         *,
         since: datetime,
+        waiting_since: datetime,
         alike_since: datetime,
     ) -> list[tuple[str, int | None, int]]:
         """Counts by recipient, split out by fingerprint where one of those given was used lately."""
-        failed = ", ".join(f"'{state}'" for state in sorted(NOT_SENT | {State.HELD, State.DEAD, State.UNDELIVERED}))
-        # "+ 0" keeps the planner off the indexes that lead with the agent, which match most of the table.
-        sql = f"""
+        moments = [self.moment(at) for at in (alike_since, waiting_since, since)]
+        parameters = [moments[0], self.pack(fingerprints), self.pack(recipients), *moments[1:], agent_id]
+        return self.query(self._recent_sends_sql(), parameters)
+
+    @classmethod
+    @cache
+    def _recent_sends_sql(cls) -> str:
+        unsent = sorted(NOT_SENT | {State.HELD, State.DEAD, State.UNDELIVERED})
+        failed, waiting = ", ".join(f"'{state}'" for state in unsent), f"'{State.QUEUED}', '{State.SENDING}'"
+        # The idle operators keep the planner off the agent's and the state's indexes, which match far more rows.
+        return f"""
             SELECT recipient,
-                CASE WHEN admitted_at > %s AND fingerprint {self.among("bigint")} AND state NOT IN ({failed})
-                    THEN fingerprint END,
+                CASE WHEN (admitted_at > %s OR state IN ({waiting})) AND state NOT IN ({failed})
+                    AND fingerprint {cls.among("bigint")} THEN fingerprint END,
                 count(*)
             FROM ledger_message
-            WHERE recipient {self.among("text")} AND admitted_at > %s AND agent_id + 0 = %s
+            WHERE recipient {cls.among("text")} AND admitted_at > %s
+                AND (admitted_at > %s OR state || '' IN ({waiting})) AND agent_id + 0 = %s
             GROUP BY 1, 2"""
-        alike = [self.moment(alike_since), self.pack(fingerprints)]
-        return self.query(sql, [*alike, self.pack(recipients), self.moment(since), agent_id])
 
     def lanes_with_work(self, now: datetime) -> list[Lane]:
         lanes = " UNION ALL ".join(

@@ -18,12 +18,11 @@ from django_q.tasks import async_task
 
 from ledger import breakers, calls, progress, store
 from ledger.book import Book, open_book
-from ledger.dispatch import Call, dispatch
+from ledger.dispatch import Call, dispatch, lane_providers
 from ledger.errors import Overloaded
 from ledger.facts import Facts
 from ledger.group_commit import DATABASE_TROUBLE, commit
-from ledger.providers import registry
-from ledger.states import Channel, Halt
+from ledger.states import Halt
 from ledger.worker import jobs, shift, sweeps
 from ledger.worker.shift import stopping as stopping
 
@@ -134,15 +133,9 @@ def _probe(provider: str) -> None:
 
 
 def _allowance(lane: store.Lane, state: breakers.Breakers) -> float:
-    providers = registry.for_sms() if lane.channel == Channel.SMS else registry.for_push()
     if lane.sandbox:
         return math.inf
-    allowed = 0.0
-    for provider in providers:
-        allowed += state.allowance(provider.name)
-        if lane.channel == Channel.SMS and not state.opened_at(provider.name):
-            break
-    return allowed
+    return sum(state.allowance(provider.name) for provider in lane_providers(lane.channel, state))
 
 
 def claim(lane: store.Lane, limit: int) -> Iterator[Call]:

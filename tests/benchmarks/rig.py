@@ -1,6 +1,7 @@
 """smsguard and the baseline as real servers, each on a scratch database, and the requests that load them."""
 
 import itertools
+import signal
 import subprocess
 import sys
 import tempfile
@@ -45,19 +46,31 @@ class Target:
         result = self.load(bodies, callers=8, seconds=600, warm_up=0)
         assert result.statuses == {"sent": len(bodies)}, result.statuses
 
-    def fresh_sends(self, seconds, callers=16):
-        return self.load(fresh(), callers=callers, seconds=seconds).rate("sent")
+    def meter(self, bodies, status):
+        """A function that applies the load, and gives the answers a second."""
+        return lambda callers=16, **options: self.load(bodies, callers=callers, **options).rate(status)
 
-    def repeats(self, seconds):
+    def fresh_sends(self):
+        return self.meter(fresh(), "sent")
+
+    def repeats(self):
         self.send_all(originals := list(itertools.islice(fresh(), 500)))
         reworded = [body | {"text": "It has been escalated!"} for body in originals]
-        return self.load(itertools.cycle(reworded), callers=16, seconds=seconds).rate("already_sent")
+        return self.meter(itertools.cycle(reworded), "already_sent")
 
-    def refusals(self, seconds):
+    def refusals(self):
         runs = [f"spent-{next(_serial)}" for _ in range(100)]
         self.send_all([body | {"run_id": run} for run, body in zip(runs * 5, fresh(), strict=False)])
         extra = (body | {"run_id": run} for run, body in zip(itertools.cycle(runs), fresh(), strict=False))
-        return self.load(extra, callers=16, seconds=seconds).rate("budget_exhausted")
+        return self.meter(extra, "budget_exhausted")
+
+    @contextmanager
+    def frozen(self):
+        self.server.signal_group(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.server.signal_group(signal.SIGCONT)
 
     def family(self):
         parent = psutil.Process(self.server.pid)

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, time
 
 import pytest
 
-from ledger import admit, approve, opt_outs, pause, review
+from ledger import admit, approve, edits, opt_outs, pause, review
 from ledger.errors import NotPossible
 from ledger.models import Event, Message, OptOut, Run, Tally
 from ledger.providers import sandbox
@@ -215,3 +215,56 @@ def test_ten_thousand_fresh_runs_send_the_daily_limit_and_leave_bounded_rows(add
     assert statuses == ["queued"] * 1000 + ["held"] * 9000
     assert (Message.objects.count(), Run.objects.count(), Tally.objects.get().overflow) == (2000, 2000, 8000)
     assert Event.objects.exclude(message=None).count() == 1000
+
+
+def test_two_forms_of_one_handset_are_one_person_to_every_guard(caller, infrai):
+    with_nine, without = "+54 9 11 2345 6789", "+54 11 2345 6789"
+    caller.change(recipient_limit=2)
+    caller.send(to=with_nine)
+
+    assert caller.send(to=without)["status"] == "already_sent"
+    assert caller.send(to=without, run_id="2")["reason"] == "look_alike"
+    assert caller.send(to=without, run_id="3", text="Second")["status"] == "sent"
+    assert caller.send(to=with_nine, run_id="4", text="Third")["reason"] == "recipient_limit"
+
+
+def test_messages_that_wait_for_the_morning_keep_counting(caller, clock):
+    clock.set(NIGHT)
+    caller.change(**QUIET, recipient_limit=2)
+    reasons = []
+    for run, text in enumerate(["One", "One", "Two", "Three"]):
+        reasons.append(caller.send(run_id=run, text=text).get("reason"))
+        clock.advance(hours=2)
+
+    assert reasons == [None, "look_alike", None, "recipient_limit"]
+
+
+def test_holds_that_keep_expiring_are_bounded_by_the_day(caller, clock, monkeypatch):
+    monkeypatch.setattr(admit, "MOST_PER_AGENT", 2)
+    clock.set(NIGHT)
+    caller.change(run_budget=0, daily_limit=1)
+    for _ in range(6):
+        caller.send_another(expires_in=1)
+        clock.advance(2)
+        work()
+
+    assert Message.objects.count() == 3
+
+
+def test_a_clock_that_lags_at_midnight_does_not_turn_the_day_back(caller, clock):
+    caller.change(daily_limit=1)
+    clock.set(datetime(2027, 1, 6, 0, 0, 1, tzinfo=UTC))
+    caller.send_another()
+    clock.advance(-60)
+
+    assert caller.send_another()["reason"] == "daily_limit"
+
+
+def test_ending_quiet_hours_releases_what_waited_for_them(caller, clock):
+    clock.set(NIGHT)
+    caller.change(**QUIET)
+    answer = caller.send()
+    edits.change_agent(caller.agent, dict.fromkeys(QUIET), by="olga")
+    work()
+
+    assert caller.look(answer)["status"] == "sent"

@@ -116,3 +116,12 @@ def test_an_oversized_payload_is_a_400(app):
     response = app.post("/v1/push/send", {"run_id": "r", "purpose": "p", "user_id": "u", "text": "é" * 2100})
 
     assert (response.status_code, response.json()["field"]) == (400, "text")
+
+
+def test_a_repeat_for_another_device_is_told_that_it_was_not_reached(app):
+    app.register("phone", "ok-1")
+    app.register("tablet", "ok-2")
+    app.push(device_id="phone")
+
+    assert "first named" in app.push(device_id="tablet")["hint"]
+    assert "first named" not in app.push(device_id="phone")["hint"]

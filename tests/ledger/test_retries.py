@@ -11,6 +11,7 @@ from ledger.models import Attempt, Breaker, Message
 from ledger.settle import backoff, settle
 from ledger.states import Channel
 from tests.fakes.script import accept, drop, fail_after_accepting, refuse
+from tests.fakes.twilio import FakeTwilio
 from tests.support.caller import NUMBER, stored, work
 
 
@@ -149,7 +150,7 @@ def test_an_adapter_that_raises_leaves_an_unknown(caller, monkeypatch):
 def test_one_message_that_cannot_be_prepared_is_dead_and_blocks_no_other(caller, monkeypatch, caplog):
     answers = [caller.send_another(wait=False) for _ in range(3)]
     sender_of = dispatch._sender
-    monkeypatch.setattr(dispatch, "_sender", lambda m, *a: 1 / 0 if str(m.id) == answers[1]["id"] else sender_of(m, *a))
+    monkeypatch.setattr(dispatch, "_sender", lambda *a: 1 / 0 if str(a[1].id) == answers[1]["id"] else sender_of(*a))
     with caplog.at_level(logging.ERROR):
         work()
 
@@ -263,3 +264,33 @@ class TestTheBreaker:
         times = list(Attempt.objects.order_by("id").values_list("started_at", flat=True))
         assert len(times) == 3
         assert min(times[1] - times[0], times[2] - times[1]) >= timedelta(seconds=100)
+
+    def test_one_message_that_always_reads_as_a_config_fault_ends_as_a_dead_letter(self, caller, infrai, clock):
+        infrai.always(lambda call: refuse("INSUFFICIENT_CREDIT") if call.text == "Costly" else accept())
+        costly = caller.send(text="Costly")
+        for _ in range(12):
+            caller.send_another(wait=False)
+            work_for(clock, 120, 60)
+
+        assert (stored(costly).state, self.is_open()) == ("dead", False)
+        assert Message.objects.filter(state="accepted").count() == 12
+
+    def test_a_busy_fallback_does_not_keep_a_message_from_a_healthy_provider(self, caller, infrai, clock, configure):
+        with FakeTwilio() as twilio:
+            configure(twilio.env, TWILIO_SEND_RATE="0.001")
+            infrai.queue(*[refuse("MAINTENANCE")] * 2)
+            for _ in range(2):
+                caller.send_another()
+            work_for(clock, 20, 5)
+
+        assert (len(twilio.accepted), len(infrai.accepted)) == (1, 1)
+
+    def test_a_fallback_that_lacks_the_destination_leaves_the_text_to_the_first(self, caller, infrai, clock, configure):
+        with FakeTwilio() as twilio:
+            configure(twilio.env)
+            infrai.queue(refuse("INSUFFICIENT_CREDIT"))
+            twilio.always(refuse(21408))
+            answer = caller.send()
+            work_for(clock, 20, 5)
+
+        assert outcomes(answer) == ["config", "fixable", "accepted"]

@@ -149,3 +149,14 @@ class TestTemplates:
         review.replay([stored(answer).id], by="olga")
 
         assert (caller.look(answer)["reason"], caller.look(answer)["text"]) == ("approval_required", "Mended")
+
+
+def test_mending_the_default_sender_mends_its_dead_letters(caller, infrai):
+    caller.change(default_sender="Amce", allowed_senders=["Other"])
+    infrai.queue(refuse("SENDER_NOT_REGISTERED"))
+    answer = caller.send()
+    caller.change(default_sender="Acme")
+    review.replay([stored(answer).id], by="olga")
+    work()
+
+    assert [sent.sender for sent in infrai.accepted] == ["Acme"]
