@@ -613,6 +613,7 @@ class Migration(migrations.Migration):
                 ("stale_days", models.JSONField(default=dict)),
                 ("day", models.DateField(null=True)),
                 ("segments_today", models.PositiveBigIntegerField(default=0)),
+                ("held_today", models.PositiveIntegerField(default=0)),
                 ("refused_today", models.PositiveIntegerField(default=0)),
             ],
         ),
