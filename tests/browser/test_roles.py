@@ -1,4 +1,5 @@
 from ledger import agents
+from ledger.models import OptOut
 from tests.browser.conftest import PHONE
 from tests.fakes.script import drop
 from tests.support.caller import stored
@@ -62,3 +63,16 @@ def test_an_operator_settles_an_unknown_and_sets_up_an_agent_and_a_template(call
 
     assert stored(answer).code == "marked_not_sent"
     assert agents.find_key(key).agent.name == "billing"
+
+
+def test_an_operator_imports_opt_outs(visit):
+    file = {"name": "list.csv", "mimeType": "text/csv", "buffer": b"name;phone\nAda;+1 (415) 555-0142\nBo;555-01\n"}
+
+    with visit("operator", "/admin/ledger/optout/import/", PHONE) as page:
+        page.get_by_label("CSV file").set_input_files(file)
+        assert page.get_by_label("Country of numbers").input_value() == ""
+        page.get_by_role("button", name="Preview").click()
+        page.get_by_role("button", name="Import 1 number").click()
+        page.get_by_text("Imported 1 new opt-out").wait_for()
+
+    assert OptOut.objects.get().number == "+14155550142"

@@ -153,3 +153,16 @@ def test_cancel_all_stops_a_message_that_was_retried_after_the_page_opened(calle
     operator.post(path, form)
 
     assert (stored(seen).attempts.count(), stored(seen).state, stored(later).state) == (2, "cancelled", "queued")
+
+
+def test_one_approval_is_enough_when_the_run_spent_its_budget_after_the_hold(caller):
+    caller.change(run_budget=2)
+    caller.send()
+    look_alike, approver = caller.send(purpose="other"), Person("approver")
+    caller.send_another()
+
+    page = approver.read("/admin/inbox/")
+    approver.post(DECIDE, hidden_fields(page) | {"verdict": "approve"})
+
+    assert "The run has spent its budget" in page
+    assert (look_alike["reason"], stored(look_alike).state) == ("look_alike", "queued")
