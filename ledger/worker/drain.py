@@ -24,7 +24,6 @@ from ledger.facts import Facts
 from ledger.group_commit import DATABASE_TROUBLE, commit
 from ledger.states import Halt
 from ledger.worker import jobs, shift, sweeps
-from ledger.worker.shift import stopping as stopping
 
 logger = logging.getLogger(__name__)
 
