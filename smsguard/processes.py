@@ -2,14 +2,18 @@
 
 import gc
 import os
+import random
 import resource
 import signal
+import socket
 import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+from django.conf import settings
 
 from smsguard import logs
 
@@ -43,6 +47,21 @@ def yield_politely() -> None:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
+def keep_to_one_core() -> None:
+    """The GIL lets a process use only one, and handing it from core to core costs about an eighth of the sends."""
+    if sys.platform != "linux":
+        return
+    cores = list(os.sched_getaffinity(0))
+    # At random, since processes in other containers cannot see this one's claim.
+    for core in random.sample(cores, len(cores)):
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as claim:
+            # An abstract address, which one process can hold and which is freed when it dies.
+            claim.bind(f"\0smsguard-core-{core}")
+            os.sched_setaffinity(0, {core})
+            claim.detach()
+            return
+
+
 def calm_the_collector() -> None:
     # What is loaded by now is never looked at again, and so stays shared with any fork.
     gc.freeze()
@@ -55,6 +74,8 @@ def load_web_process(server: int) -> Any:
     yield_politely()
     from smsguard.wsgi import application
 
+    if settings.SMSGUARD_PIN_CORES:
+        keep_to_one_core()
     logs.capture_strays()
     when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
     calm_the_collector()

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
@@ -24,6 +25,7 @@ logger = logging.getLogger(__name__)
 # Seconds for which a turn starts reads, and after which the job leaves a slow provider's turn to end by itself.
 TURN = 4.0
 LONGEST_WAIT = 4.5
+SAVE_EVERY = 1.0
 MOST_PER_TURN = 800
 MOST_IN_FLIGHT = 32
 # Pressing polls are sought only this far back, which keeps the search short however long the backlog is.
@@ -81,6 +83,8 @@ class Turn:
         # Seconds for which the provider is to be left alone. Setting it ends the turn.
         self.rest = 0.0
         self._failures = 0
+        self._unsaved: deque[questions.Heard] = deque()
+        self._saved_at = time.monotonic()
         self._room = threading.Semaphore(MOST_IN_FLIGHT)
 
     def run(self) -> None:
@@ -94,6 +98,12 @@ class Turn:
                 if not self._may_go_on(ends_at):
                     break
                 polls.append(pool.submit(self._poll, attempt))
+                if time.monotonic() > self._saved_at + SAVE_EVERY:
+                    self._save()
+            # The quick answers do not wait for a slow one.
+            while wait(polls, SAVE_EVERY).not_done:
+                self._save()
+        self._save()
         for poll in polls:
             poll.result()
 
@@ -117,9 +127,19 @@ class Turn:
     def _poll(self, attempt: Attempt) -> None:
         try:
             if heard := self._ask(attempt):
-                commit(attempt.message.agent_id, questions.record, [heard])
+                self._unsaved.append(heard)
         finally:
             self._room.release()
+
+    def _save(self) -> None:
+        """A second's answers together, since every commit makes an agent's sends wait for its lock."""
+        self._saved_at = time.monotonic()
+        by_agent = defaultdict(list)
+        while self._unsaved:
+            heard = self._unsaved.popleft()
+            by_agent[heard.attempt.message.agent_id].append(heard)
+        for agent_id, answers in by_agent.items():
+            commit(agent_id, questions.record, answers)
 
     def _ask(self, attempt: Attempt) -> questions.Heard | None:
         try:
