@@ -79,8 +79,9 @@ class PostgreSQLStore(Store):
         with self.connection.wrap_database_errors:
             begin = "BEGIN;" if self.session.pgconn.transaction_status == TransactionStatus.IDLE else ""
             settings, lock, query = self._prepare(_SETTINGS), self._prepare(_LOCK), self._prepare(sql)
-            script = f"{begin} EXECUTE {settings.name}; EXECUTE {lock.name}({agent_id:d});"
-            script += f" EXECUTE {query.name}({agent_id:d})"
+            # Foreign keys are then checked during the write, while callers run, and not in the commit.
+            script = f"{begin} SET CONSTRAINTS ALL IMMEDIATE; EXECUTE {settings.name};"
+            script += f" EXECUTE {lock.name}({agent_id:d}); EXECUTE {query.name}({agent_id:d})"
             return query.rows(self._checked(self.session.pgconn.exec_(script.encode())))
 
     def write(self, changed: Changes) -> int:
