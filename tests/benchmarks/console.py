@@ -72,7 +72,7 @@ def seed(count):
         cursor.execute("VACUUM ANALYZE")
     today = ids.day_of(ids.new_id())
     for index in range(10):
-        Tally.objects.create(agent_id=first + index, stale_days={str(today - back): 0 for back in range(62)})
+        Tally.objects.filter(agent_id=first + index).update(stale_days={str(today - back): 0 for back in range(62)})
     while Tally.objects.exclude(stale_days={}).exists():
         totals.refresh()
     with connection.cursor() as cursor:
