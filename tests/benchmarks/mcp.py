@@ -36,7 +36,7 @@ def measure(target, provider, seconds):
     before = target.cpu_seconds()
     fresh = target.load(rig.fresh(), callers=16, seconds=seconds, warm_up=0).rate("sent")
     cpu_ms = 1000 * (target.cpu_seconds() - before) / (fresh * seconds)
-    repeats = target.repeats(seconds)
+    repeats = target.repeats()(seconds=seconds)
     provider.latency.value = REAL_LATENCY
     waiting = target.load(rig.fresh(), callers=256, seconds=seconds, warm_up=3).rate("sent")
     provider.latency.value = 0
