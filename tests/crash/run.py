@@ -55,23 +55,25 @@ class Plan:
     seed: int = 1
     # How long to wait, once drained, for Twilio's receipts and list to settle its unknowns.
     settling: float = 120
+    # The weight, beside 99 for all else, of a 500 after accepting.
+    lost_answers: int = 1
     settings: dict = field(default_factory=dict)
 
 
-def misbehave(fake, name, seed):
+def misbehave(fake, name, plan):
     """Slow enough that a kill finds calls in flight, and wrong in every way for about one call in eight."""
     _, not_now, bad_number = PROVIDERS[name]
     calls = Counter()
 
     def behave(call):
         calls[call.to] += 1
-        chance = random.Random(f"{seed} {name} {call.to} {calls[call.to]}")
+        chance = random.Random(f"{plan.seed} {name} {call.to} {calls[call.to]}")
         slow = {"latency": chance.uniform(0.05, 0.3)}
         weights = [
             (accept(**slow), 87),
             (refuse(not_now, **slow), 9),
             (refuse(bad_number, **slow), 1),
-            (fail_after_accepting(**slow), 1),
+            (fail_after_accepting(**slow), plan.lost_answers),
             (drop(accepted=True, **slow), 1),
             (drop(accepted=False, **slow), 1),
         ]
@@ -92,7 +94,7 @@ class CrashRun:
             self.fakes = {name: stack.enter_context(PROVIDERS[name][0]()) for name in self.plan.providers}
             self.fleet = stack.enter_context(Fleet(self.processes, **self._settings()))
             for name, fake in self.fakes.items():
-                misbehave(fake, name, self.plan.seed)
+                misbehave(fake, name, self.plan)
                 fake.deliver_to = self.fleet.urls[1]
             self.traffic = stack.enter_context(Traffic(self.fleet.urls, self.key, self.plan.seed))
             self.client = stack.enter_context(Client(self.fleet.urls[0], self.key))

@@ -27,7 +27,9 @@ def test_two_servers_and_two_workers_keep_every_promise_under_kills_with_failove
 
 
 def test_the_run_fails_when_the_claim_is_deleted_on_error(processes, add_agent):
-    verdict = CrashRun(Plan(messages=220, settings=DELETE_THE_CLAIM), processes, add_agent().key).play()
+    # Many lost answers, because one becomes a duplicate only if the agent happens to ask again after it.
+    plan = Plan(messages=220, lost_answers=15, settings=DELETE_THE_CLAIM)
+    verdict = CrashRun(plan, processes, add_agent().key).play()
 
     assert verdict.duplicates
     assert verdict.lost

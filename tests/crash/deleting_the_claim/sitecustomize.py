@@ -3,7 +3,7 @@
 That is the usual way to let a caller try again, and the crash run must catch what follows from it.
 """
 
-from django.core.signals import request_started
+from django.db.backends.signals import connection_created
 
 
 def break_the_ledger(**_):
@@ -23,8 +23,8 @@ def break_the_ledger(**_):
                 Run.objects.filter(id=message.run_id).update(used=F("used") - 1)
         return message
 
-    if request_started.disconnect(break_the_ledger):
+    if connection_created.disconnect(break_the_ledger):
         complete, calls.complete = calls.complete, complete_or_forget
 
 
-request_started.connect(break_the_ledger)
+connection_created.connect(break_the_ledger)
