@@ -10,6 +10,7 @@ from django.db import OperationalError
 
 # Distinct from 1, which `reconcile` keeps for a gap.
 COULD_NOT_RUN = 2
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -18,6 +19,8 @@ def main() -> None:
         # Django would swallow an error here and report an unknown command in its place.
         import_module("smsguard.settings")
         execute_from_command_line(["smsguard", *sys.argv[1:]])
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
     except ImproperlyConfigured as error:
         _fail(str(error))
     except OperationalError as error:

@@ -18,6 +18,7 @@ from django.conf import settings
 from smsguard import logs
 
 OPEN_FILES = 10_240
+NUDGE = signal.SIGURG
 
 
 def when_orphaned(parent: int, act: Callable[[], None]) -> None:
@@ -29,6 +30,27 @@ def when_orphaned(parent: int, act: Callable[[], None]) -> None:
         act()
 
     threading.Thread(target=watch, name="orphan-watch", daemon=True).start()
+
+
+def leave_ctrl_c_to_the_server() -> None:
+    """It passes on a SIGTERM, and one signal is safer than two. Threads and children of this thread inherit this."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+
+
+def wake_for_signals() -> None:
+    """Python runs handlers in the main thread, which sleeps on when the kernel gives a signal to another one."""
+    heard, told = os.pipe()
+    os.set_blocking(told, False)
+    signal.set_wakeup_fd(told)
+    signal.signal(NUDGE, lambda *_: None)
+    main_thread = threading.get_ident()
+
+    def relay() -> None:
+        while True:
+            if os.read(heard, 1)[0] != NUDGE:
+                signal.pthread_kill(main_thread, NUDGE)
+
+    threading.Thread(target=relay, name="signal-relay", daemon=True).start()
 
 
 def allow_many_sockets() -> None:
@@ -71,7 +93,9 @@ def calm_the_collector() -> None:
 
 def load_web_process(server: int) -> Any:
     """Runs first in each of granian's new processes, where Django is not set up yet."""
+    leave_ctrl_c_to_the_server()
     yield_politely()
+    wake_for_signals()
     from smsguard.wsgi import application
 
     if settings.SMSGUARD_PIN_CORES:

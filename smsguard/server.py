@@ -20,7 +20,7 @@ from granian.log import LogLevels
 from granian.server.mp import MPServer
 
 from ledger.calls import SAVING_PATIENCE
-from smsguard.processes import load_web_process
+from smsguard.processes import leave_ctrl_c_to_the_server, load_web_process, wake_for_signals
 
 logger = logging.getLogger(__name__)
 
@@ -48,6 +48,7 @@ class WatchedCluster(threading.Thread):
         self._stopping = threading.Event()
 
     def run(self) -> None:
+        leave_ctrl_c_to_the_server()
         command = [sys.executable, "-P", "-m", "smsguard", "qcluster", "--parent", str(os.getpid())]
         while not self._stopping.is_set():
             with subprocess.Popen(command) as cluster:
@@ -73,6 +74,7 @@ class _Server(MPServer):
 
 def run(address: str, port: int, *, processes: int, worker: bool, greet: Callable[[], None]) -> None:
     connections.close_all()
+    wake_for_signals()
     server = _Server(
         "smsguard.wsgi:application",
         address=address,

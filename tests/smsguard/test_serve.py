@@ -1,9 +1,11 @@
 import json
+import os
 import re
 import shlex
 import signal
 import socket
 import stat
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -86,6 +88,18 @@ def test_stopping_lets_calls_in_flight_finish(processes, caller, infrai, stop):
     assert server.popen.wait(60) == 0
     assert list(Message.objects.values_list("state", flat=True)) == ["accepted", "accepted"]
     assert "Traceback" not in server.output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets another process aim a signal at a thread.")
+@pytest.mark.parametrize("target", ["server", "web process"])
+def test_a_signal_that_lands_on_another_thread_still_stops_the_process(processes, target):
+    process = psutil.Process(processes.serve("--no-worker").pid)
+    if target == "web process":
+        [process] = [child for child in process.children() if "--multiprocessing-fork" in child.cmdline()]
+
+    os.kill(min(thread.id for thread in process.threads()[1:]), signal.SIGTERM)
+
+    process.wait(60)
 
 
 def test_a_taken_port_is_one_clear_line(processes):
