@@ -12,7 +12,8 @@ from ledger import opt_outs, phones
 from ledger.content import LONGEST_TEXT, storable
 from ledger.models import Event, OptOut, Reply
 from ledger.providers import registry
-from ledger.providers.reads import Inbound, ReceivesWebhooks
+from ledger.providers.reads import ReceivesWebhooks
+from ledger.providers.webhooks import Inbound
 
 # Matched against the letters alone. A reply must say nothing else: "stop by at noon" is no opt-out.
 _POLITE = "please|pls|plz|now|thanks|thankyou"

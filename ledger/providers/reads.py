@@ -3,20 +3,18 @@
 Every method that uses the network raises ProviderError when the read fails or makes no sense.
 """
 
-import hmac
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from urllib.parse import parse_qsl
 from uuid import UUID
 
 from ledger.providers.base import Outbound, ProviderError
+from ledger.providers.webhooks import Inbound, Webhook
 
 # How far a provider's clock may be from ours when an orphan is looked for.
 CLOCK_SKEW = timedelta(minutes=2)
-MAX_WEBHOOK_FIELDS = 200
 
 
 class Delivery(StrEnum):
@@ -65,45 +63,6 @@ class Usage:
     currency: str = "USD"
 
 
-@dataclass(frozen=True, slots=True)
-class Inbound:
-    """A reply from the person at `phone`."""
-
-    message_id: str
-    phone: str
-    to: str
-    text: str
-    # "STOP", "START" or "HELP" where the provider itself has acted on the reply.
-    opt_out_type: str = ""
-    # One piece of a long reply: a keyword that stands alone in it may be the end of a sentence.
-    fragment: bool = False
-    # When the provider received it, where it says.
-    sent_at: datetime | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Webhook:
-    """A request as it arrived. `url` is the public address with the path and no query."""
-
-    url: str
-    query: str = ""
-    body: bytes = b""
-    headers: Mapping[str, str] = field(default_factory=dict)
-
-    def header(self, name: str) -> str:
-        return next((value for key, value in self.headers.items() if key.lower() == name), "")
-
-    @property
-    def is_json(self) -> bool:
-        return "json" in self.header("content-type").lower()
-
-    def query_fields(self) -> list[tuple[str, str]]:
-        return _fields(self.query)
-
-    def form_fields(self) -> list[tuple[str, str]]:
-        return [] if self.is_json else _fields(self.body.decode(errors="replace"))
-
-
 class Throttled(ProviderError):
     """The provider wants fewer reads. `seconds` is the wait that it asks for, if it names one."""
 
@@ -112,33 +71,8 @@ class Throttled(ProviderError):
         self.seconds = seconds
 
 
-class WebhookRefused(Exception):
-    """The request did not prove that it came from the provider. The message is fit for an operator."""
-
-
-class WebhookUnreadable(Exception):
-    """The request came from the provider, but is not what this route receives."""
-
-
-def _fields(encoded: str) -> list[tuple[str, str]]:
-    try:
-        return parse_qsl(encoded, keep_blank_values=True, max_num_fields=MAX_WEBHOOK_FIELDS)
-    except ValueError:
-        raise WebhookRefused(f"The request has over {MAX_WEBHOOK_FIELDS} fields.") from None
-
-
-def require(fields: dict[str, str], *needed: str) -> dict[str, str]:
-    if missing := [name for name in needed if not fields.get(name)]:
-        raise WebhookUnreadable(f"The request has no {missing[0]}. Is it meant for this address?")
-    return fields
-
-
 def created_between(messages: Iterable[Listed], start: datetime, end: datetime) -> Iterator[Listed]:
     return (listed for listed in messages if start <= listed.created_at < end)
-
-
-def same_secret(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
 
 
 def attempt_id(carried: str) -> UUID | None:
@@ -152,7 +86,7 @@ def attempt_id(carried: str) -> UUID | None:
 class ReadsReceipts(ABC):
     # False where the look-up runs behind the sends by an unstated time, so that None is no finding.
     absence_is_final = True
-    # The most polls a second. They come out of the same rate limit as the sends.
+    # The most polls a second, unless an operator sets it. They may share a rate limit with the sends.
     poll_rate: float = 50
     reads_are_charged = False
     prices_come_late = False

@@ -5,6 +5,7 @@ from datetime import timedelta
 from ledger import progress
 from ledger.models import Attempt, Message
 from ledger.providers.reads import CLOCK_SKEW, Listed, Receipt
+from ledger.receipts import provider_ids
 
 # A provider's clock may be further out than this. Its orphans then stay unknown, which is safe.
 SAME_MOMENT = timedelta(seconds=5)
@@ -38,8 +39,7 @@ def _has_rival(message: Message, attempt: Attempt) -> bool:
 
 def _not_in_ledger(provider: str, candidates: list[Listed]) -> list[Listed]:
     by_id = {listed.receipt.message_id: listed for listed in candidates}
-    ours = Attempt.objects.filter(provider_message_id__in=by_id, provider_message_id__gt="")
-    known = {key for key, name in ours.values_list("provider_message_id", "provider") if name == provider}
+    known = provider_ids.known(provider, set(by_id))
     return [listed for key, listed in by_id.items() if key not in known]
 
 

@@ -4,12 +4,14 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.db import connection
+from django.db.models import QuerySet
 
 from ledger.book import Book
 from ledger.content import storable
 from ledger.group_commit import commit
 from ledger.models import Attempt, Part
 from ledger.providers.reads import Receipt
+from ledger.receipts import provider_ids
 from ledger.receipts.apply import apply_receipt, attempt_in
 
 
@@ -18,9 +20,6 @@ class Subject(NamedTuple):
     agent_id: int
     message_id: UUID
     attempt_id: UUID
-
-
-_SUBJECTS = Attempt.objects.values_list("provider", "message__agent_id", "message_id", "id")
 
 
 def receive(provider: str, receipt: Receipt) -> None:
@@ -34,12 +33,14 @@ def receive(provider: str, receipt: Receipt) -> None:
 
 def _subjects(receipt: Receipt) -> list[Subject]:
     if receipt.attempt_id:
-        return [Subject(*row) for row in _SUBJECTS.filter(id=receipt.attempt_id)]
+        return _of(Attempt.objects.filter(id=receipt.attempt_id))
     provider_id = storable(receipt.message_id, 255)
-    # The second condition is the partial index's own, without which SQLite would not use it.
-    whole = _SUBJECTS.filter(provider_message_id=provider_id, provider_message_id__gt="")
     owners = Part.objects.filter(provider_message_id=provider_id).values("attempt_id")
-    return [Subject(*row) for row in whole or _SUBJECTS.filter(id__in=owners)]
+    return _of(provider_ids.attempts([provider_id])) or _of(Attempt.objects.filter(id__in=owners))
+
+
+def _of(attempts: QuerySet[Attempt]) -> list[Subject]:
+    return [Subject(*row) for row in attempts.values_list("provider", "message__agent_id", "message_id", "id")]
 
 
 def _apply_all(book: Book, news: list[tuple[Subject, Receipt]]) -> list[None]:

@@ -13,9 +13,10 @@ from django.db.models.functions import Coalesce
 
 from ledger import progress
 from ledger.content import storable
-from ledger.models import Attempt, Discrepancy, Part, Reconciliation
+from ledger.models import Attempt, Discrepancy, Reconciliation
 from ledger.plurals import counted
-from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts
+from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts, Throttled
+from ledger.receipts import provider_ids
 from ledger.reconcile import discrepancies
 from ledger.reconcile.look_ups import MOST_LOOK_UPS
 from ledger.reconcile.lots import UNANSWERED, reached
@@ -62,6 +63,7 @@ class _Comparison:
         self.provider, self.report, self.since, self.scratch, self.pace = provider, report, since, scratch, pace
         self.attempts = reached(report.provider)
         self.strangers = Strangers(report.provider)
+        self.look_ups_left = MOST_LOOK_UPS
         self.counts: Counter[str] = Counter()
         self.costs: Counter[str] = Counter()
         scratch.execute("CREATE TABLE listed (id TEXT PRIMARY KEY) WITHOUT ROWID")
@@ -70,7 +72,7 @@ class _Comparison:
     def extras(self) -> Iterator[Discrepancy]:
         listing = self.provider.list_messages(self.since, self.report.created_at + CLOCK_SKEW)
         for batch in discrepancies.batches(self._each_once(listing)):
-            known = self._known_ids({row.receipt.message_id for row in batch})
+            known = provider_ids.known(self.report.provider, {row.receipt.message_id for row in batch})
             extras = self.strangers.not_ours([row for row in batch if row.receipt.message_id not in known])
             self.counts["extra"] += len(extras)
             yield from map(discrepancies.extra, extras)
@@ -87,15 +89,6 @@ class _Comparison:
                 else:
                     self.costs[storable(receipt.currency, 3)] += receipt.cost_micros
                 yield replace(row, receipt=receipt)
-
-    def _known_ids(self, ids: set[str]) -> set[str]:
-        # The second condition is the partial index's, which SQLite uses only when the query repeats it.
-        attempts = Attempt.objects.filter(provider_message_id__in=ids, provider_message_id__gt="")
-        known = {
-            i for i, name in attempts.values_list("provider_message_id", "provider") if name == self.report.provider
-        }
-        parts = Part.objects.filter(provider_message_id__in=ids - known)
-        return known | set(parts.values_list("provider_message_id", flat=True))
 
     def missing(self) -> Iterator[Discrepancy]:
         ids = self._due().values_list(Coalesce("parts__provider_message_id", "provider_message_id"), "id")
@@ -127,14 +120,18 @@ class _Comparison:
         """A list can leave out a text that is still queued, so only a look-up makes one missing."""
         if not isinstance(self.provider, ReadsReceipts):
             return True
-        if self.counts["looked up"] >= MOST_LOOK_UPS:
-            self.counts["unchecked"] += not denied
-            return denied
-        self.pace.check()
-        self.counts["looked up"] += 1
-        found = self.provider.receipt(provider_id) is not None
-        self.counts["unlisted"] += found
-        return not found
+        if self.look_ups_left:
+            self.pace.check()
+            self.look_ups_left -= 1
+            try:
+                found = self.provider.receipt(provider_id) is not None
+            except Throttled:
+                self.look_ups_left = 0
+            else:
+                self.counts["unlisted"] += found
+                return not found
+        self.counts["unchecked"] += not denied
+        return denied
 
     def fill_in(self) -> None:
         report, counts = self.report, self.counts

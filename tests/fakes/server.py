@@ -5,6 +5,7 @@ import json
 import socket
 import threading
 import time
+from collections import deque
 from contextlib import contextmanager
 
 from aiohttp import web
@@ -25,6 +26,8 @@ class FakeServer(Scripted):
         # The state that new messages are in when they are looked up.
         self.new_state = "queued"
         self.by_id = {}
+        # Behaviours for the next reads, one each. None lets that one through.
+        self.read_script = deque()
         self._down = None
         self._loop = None
 
@@ -124,7 +127,7 @@ class FakeServer(Scripted):
         """Wrap a route other than send in the credentials check and the outage."""
 
         async def handle(request):
-            if down := self._down:
+            if down := self._down or (self.read_script and self.read_script.popleft()):
                 return await self._perform(request, down, self._scripted_response(down))
             if not self.authorised(request):
                 return self.refused_read()

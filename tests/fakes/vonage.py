@@ -140,14 +140,13 @@ class FakeVonage(CallingFake):
 
     async def _report(self, request):
         query = request.query
-        rows = [(sent, part) for sent in self.accepted for part in self.parts[sent.id]]
         if "id" in query:
-            rows = [(sent, part) for sent, part in rows if part == query["id"]]
+            rows = [(sent, query["id"]) for sent in self.accepted if query["id"] in self.parts[sent.id]]
         else:
             start, end = (datetime.fromisoformat(query[name]).timestamp() for name in ("date_start", "date_end"))
             if not 0 < end - start <= 86400:
                 return web.json_response({"title": "Unprocessable entity"}, status=422)
-            rows = [(sent, part) for sent, part in rows if start <= sent.time < end]
+            rows = [(sent, part) for sent in self.accepted if start <= sent.time < end for part in self.parts[sent.id]]
         page, link = self.page_of(rows, request, "cursor", 1000)
         return web.json_response(
             {

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import aiohttp
 from yarl import URL
 
-from ledger.providers.reads import Webhook
+from ledger.providers.webhooks import Webhook
 from tests.fakes.server import FakeServer
 
 

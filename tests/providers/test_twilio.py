@@ -9,9 +9,10 @@ from twilio.request_validator import RequestValidator
 from twilio.rest import Client
 
 from ledger.providers.base import Outcome, ProviderError
-from ledger.providers.reads import Delivery, Webhook, WebhookRefused, WebhookUnreadable
-from ledger.providers.signatures import verified_twilio_fields
+from ledger.providers.reads import Delivery
 from ledger.providers.twilio import Twilio
+from ledger.providers.twilio_webhooks import verified_fields
+from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
 from tests.fakes.script import drop, refuse, respond
 from tests.fakes.server import FakeServer
 from tests.fakes.twilio import FakeTwilio
@@ -207,9 +208,9 @@ def test_the_port_may_or_may_not_be_signed(fake, twilio, signed, configured_as):
 def test_a_json_body_is_signed_through_its_hash_in_the_url():
     query = f"bodySHA256={hashlib.sha256(b'{}').hexdigest()}"
     headers = {"X-Twilio-Signature": RequestValidator("token").compute_signature(f"{PUBLIC_URL}/?{query}", {})}
-    assert verified_twilio_fields("token", Webhook(f"{PUBLIC_URL}/", query, b"{}", headers)) == {}
+    assert verified_fields("token", Webhook(f"{PUBLIC_URL}/", query, b"{}", headers)) == {}
     with pytest.raises(WebhookRefused):
-        verified_twilio_fields("token", Webhook(f"{PUBLIC_URL}/", query, b"[]", headers))
+        verified_fields("token", Webhook(f"{PUBLIC_URL}/", query, b"[]", headers))
 
 
 def test_a_signed_reply_is_read_as_written(fake, twilio):

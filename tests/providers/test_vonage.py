@@ -9,9 +9,10 @@ from requests.adapters import HTTPAdapter
 from vonage_sms import PartialFailureError, SmsMessage
 
 from ledger.providers.base import Outcome, ProviderError
-from ledger.providers.reads import Delivery, Webhook, WebhookRefused, WebhookUnreadable
-from ledger.providers.signatures import vonage_signature
+from ledger.providers.reads import Delivery
 from ledger.providers.vonage import Vonage
+from ledger.providers.vonage_webhooks import signature
+from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
 from tests.fakes.script import drop, refuse, respond
 from tests.fakes.vonage import FakeVonage, accept_first_part_only
 from tests.providers.entry import NUMBER, configured, outbound
@@ -232,7 +233,7 @@ def test_an_altered_reply_is_refused(fake, vonage, forge):
 @pytest.mark.parametrize("token", ["", "another-token-of-enough-length"])
 def test_a_signature_under_an_empty_secret_proves_nothing(fake, token):
     vonage = configured(Vonage, fake, VONAGE_SIGNATURE_SECRET="", VONAGE_WEBHOOK_TOKEN=token)
-    hook = signed_reply(lambda fields: vonage_signature("", "sha256", fields))
+    hook = signed_reply(lambda fields: signature("", "sha256", fields))
     with pytest.raises(WebhookRefused, match="VONAGE_WEBHOOK_TOKEN"):
         vonage.read_inbound(replace(hook, query=f"{hook.query}&token={fake.webhook_token}"))
 

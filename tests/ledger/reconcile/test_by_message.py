@@ -6,7 +6,7 @@ from ledger.reconcile import by_message, discrepancies
 from ledger.reconcile.explain import explain
 from ledger.reconcile.pace import Pace
 from ledger.reconcile.run import reconcile as reconcile_one
-from tests.fakes.script import Call, drop, refuse
+from tests.fakes.script import Call, drop, refuse, respond
 from tests.fakes.twilio import FakeTwilio
 from tests.fakes.vonage import FakeVonage
 from tests.ledger.reconcile.helpers import alerts, forget, reconcile, said, send
@@ -109,6 +109,26 @@ def test_a_list_that_breaks_off_is_a_failure_and_what_it_held_still_alerts_later
         assert (reconcile().status, alerts()) == ("failed", 0)
 
     assert (reconcile().extra, alerts()) == (4, 1)
+
+
+@pytest.mark.parametrize(("refusals", "wait", "billed"), [(3, 0, 5), (4, 0, None), (1, 600, None)])
+def test_a_list_waits_out_a_brief_429_and_no_other(caller, fake, refusals, wait, billed):
+    send(caller, 5)
+    fake.read_script.extend([None, *[respond(429, headers={"Retry-After": str(wait)})] * refusals])
+
+    assert reconcile().billed == billed
+
+
+@only_twilio
+def test_a_429_ends_the_look_ups_and_not_the_report(caller, fake):
+    fake.new_state = "queued"
+    send(caller, 3)
+    fake.read_script.extend([None, None, respond(429)])
+
+    report = reconcile()
+
+    assert (report.status, report.expected_low, report.expected_high) == ("clean", 0, 2)
+    assert "Neither listed nor looked up yet: 2 sends" in said(report)
 
 
 def test_the_daily_job_reads_only_the_news_of_a_large_account_and_keeps_older_gaps(caller, fake, clock, monkeypatch):

@@ -1,57 +1,25 @@
-"""How Twilio and Vonage prove that a webhook is theirs."""
+"""Vonage's receipts and replies, and the signature or token that proves them."""
 
 import hashlib
 import hmac
-from base64 import b64encode
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
-from urllib.parse import urlsplit
+from urllib.parse import urlencode
 
 import orjson
 
-from ledger.providers.reads import Webhook, WebhookRefused, same_secret
-from ledger.providers.values import json_object, setting
+from ledger.providers.reads import Receipt
+from ledger.providers.values import iso_date, json_object, setting
+from ledger.providers.vonage_reports import e164, receipt_of
+from ledger.providers.webhooks import Inbound, Webhook, WebhookRefused, WebhookUnreadable, require, same_secret
 
 # The first is a plain hash with the secret appended, and Vonage's default. The others are HMACs.
-VONAGE_METHODS = ("md5hash", "md5", "sha1", "sha256", "sha512")
+METHODS = ("md5hash", "md5", "sha1", "sha256", "sha512")
 MIN_TOKEN_LENGTH = 16
 
 
-def twilio_signature(auth_token: str, url: str, fields: Iterable[tuple[str, str]]) -> str:
-    signed = url + "".join(name + value for name, value in sorted(set(fields)))
-    return b64encode(hmac.digest(auth_token.encode(), signed.encode(errors="replace"), "sha1")).decode()
-
-
-def verified_twilio_fields(auth_token: str, webhook: Webhook) -> dict[str, str]:
-    """The form of a webhook that Twilio signed. The signature covers the query too."""
-    given = webhook.header("x-twilio-signature")
-    if not given:
-        raise WebhookRefused("The request has no X-Twilio-Signature header.")
-    if not urlsplit(webhook.url).netloc:
-        raise WebhookRefused("Set SMSGUARD_PUBLIC_URL to the address that Twilio calls: its signature covers that.")
-    body_hash = dict(webhook.query_fields()).get("bodySHA256")
-    fields = webhook.form_fields() if body_hash is None else []
-    query = f"?{webhook.query}" if webhook.query else ""
-    expected = (twilio_signature(auth_token, url + query, fields) for url in _spellings(webhook.url))
-    body_matches = body_hash is None or same_secret(body_hash, hashlib.sha256(webhook.body).hexdigest())
-    if not (body_matches and any(same_secret(given, signature) for signature in expected)):
-        raise WebhookRefused(
-            "The signature does not match. Check TWILIO_AUTH_TOKEN, "
-            "and that SMSGUARD_PUBLIC_URL is the address that Twilio calls."
-        )
-    return dict(fields)
-
-
-def _spellings(url: str) -> list[str]:
-    """Twilio signs some requests with the port in the address and some without."""
-    parts = urlsplit(url)
-    host = parts.netloc.removesuffix(f":{parts.port}")
-    port = parts.port or (443 if parts.scheme == "https" else 80)
-    return [parts._replace(netloc=netloc).geturl() for netloc in (host, f"{host}:{port}")]
-
-
-def vonage_signature(secret: str, method: str, fields: Mapping[str, str]) -> str:
+def signature(secret: str, method: str, fields: Mapping[str, str]) -> str:
     signed = "".join(
         f"&{name}={value.replace('&', '_').replace('=', '_')}"
         for name, value in sorted(fields.items())
@@ -63,7 +31,7 @@ def vonage_signature(secret: str, method: str, fields: Mapping[str, str]) -> str
 
 
 @dataclass(frozen=True, slots=True)
-class VonageProof:
+class Proof:
     """Vonage signs only once its support turns that on, so a secret token in the URL also serves."""
 
     secret: str = field(repr=False)
@@ -73,8 +41,8 @@ class VonageProof:
     @classmethod
     def from_env(cls, env: Mapping[str, str]) -> Self:
         method = setting(env, "VONAGE_SIGNATURE_METHOD", "md5hash").lower()
-        if method not in VONAGE_METHODS:
-            raise ValueError(f"VONAGE_SIGNATURE_METHOD must be one of {', '.join(VONAGE_METHODS)}.")
+        if method not in METHODS:
+            raise ValueError(f"VONAGE_SIGNATURE_METHOD must be one of {', '.join(METHODS)}.")
         token = setting(env, "VONAGE_WEBHOOK_TOKEN")
         if token and len(token) < MIN_TOKEN_LENGTH:
             raise ValueError(f"VONAGE_WEBHOOK_TOKEN must have at least {MIN_TOKEN_LENGTH} characters.")
@@ -83,6 +51,13 @@ class VonageProof:
     @property
     def is_set(self) -> bool:
         return bool(self.secret or self.token)
+
+    def callback(self, public_url: str) -> str:
+        """Where receipts should go. Nowhere, if they could only be refused."""
+        if not (public_url and self.is_set):
+            return ""
+        query = f"?{urlencode({'token': self.token})}" if self.token else ""
+        return f"{public_url.rstrip('/')}/webhooks/vonage/status{query}"
 
     def verified_fields(self, webhook: Webhook) -> dict[str, str]:
         """The fields of a webhook that came from Vonage: its body's, or with no body its query's."""
@@ -99,7 +74,7 @@ class VonageProof:
         )
 
     def _is_signed(self, fields: dict[str, str]) -> bool:
-        expected = vonage_signature(self.secret, self.method, fields)
+        expected = signature(self.secret, self.method, fields)
         return bool(self.secret) and same_secret(fields.get("sig", "").lower(), expected)
 
 
@@ -111,3 +86,25 @@ def _body_fields(webhook: Webhook) -> dict[str, str]:
         for name, value in json_object(webhook.body).items()
         if isinstance(value, str | bool)
     }
+
+
+def read_status(proof: Proof, webhook: Webhook, currency: str) -> Receipt:
+    fields = require(proof.verified_fields(webhook), "messageId", "status")
+    record = {
+        "message_id": fields["messageId"],
+        "status": fields["status"],
+        "error_code": fields.get("err-code"),
+        "total_price": fields.get("price"),
+        "client_ref": fields.get("client-ref"),
+    }
+    return receipt_of(record, currency)
+
+
+def read_inbound(proof: Proof, webhook: Webhook) -> Inbound:
+    fields = require(proof.verified_fields(webhook), "messageId", "msisdn")
+    if "status" in fields:
+        raise WebhookUnreadable("This is a delivery receipt, and belongs at /webhooks/vonage/status.")
+    phone, ours = e164(fields["msisdn"]), fields.get("to", "")
+    fragment = fields.get("concat", "").lower() == "true"
+    sent_at = iso_date(fields.get("message-timestamp"))
+    return Inbound(fields["messageId"], phone, ours, fields.get("text", ""), fragment=fragment, sent_at=sent_at)

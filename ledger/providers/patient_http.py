@@ -1,0 +1,22 @@
+"""HTTP for a list of many pages, which one 429 must not end: it could only be read again from its start."""
+
+import time
+from typing import Any
+
+from ledger.providers.http import Http, Reply
+
+# Seconds before each further try, where the provider names no wait.
+WAITS = (1, 2, 4)
+LONGEST_WAIT = 10
+
+
+class PatientHttp(Http):
+    def request(self, *args: Any, **options: Any) -> Reply:
+        reply = super().request(*args, **options)
+        for usual in WAITS:
+            wait = usual if reply.retry_after is None else reply.retry_after
+            if reply.status != 429 or wait > LONGEST_WAIT:
+                break
+            time.sleep(wait)
+            reply = super().request(*args, **options)
+        return reply

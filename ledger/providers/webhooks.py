@@ -1,0 +1,73 @@
+"""A request that claims to come from a provider, and the reply that it may carry."""
+
+import hmac
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from urllib.parse import parse_qsl
+
+MAX_WEBHOOK_FIELDS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Inbound:
+    """A reply from the person at `phone`."""
+
+    message_id: str
+    phone: str
+    to: str
+    text: str
+    # "STOP", "START" or "HELP" where the provider itself has acted on the reply.
+    opt_out_type: str = ""
+    # One piece of a long reply: a keyword that stands alone in it may be the end of a sentence.
+    fragment: bool = False
+    # When the provider received it, where it says.
+    sent_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Webhook:
+    """A request as it arrived. `url` is the public address with the path and no query."""
+
+    url: str
+    query: str = ""
+    body: bytes = b""
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def header(self, name: str) -> str:
+        return next((value for key, value in self.headers.items() if key.lower() == name), "")
+
+    @property
+    def is_json(self) -> bool:
+        return "json" in self.header("content-type").lower()
+
+    def query_fields(self) -> list[tuple[str, str]]:
+        return _fields(self.query)
+
+    def form_fields(self) -> list[tuple[str, str]]:
+        return [] if self.is_json else _fields(self.body.decode(errors="replace"))
+
+
+class WebhookRefused(Exception):
+    """The request did not prove that it came from the provider. The message is fit for an operator."""
+
+
+class WebhookUnreadable(Exception):
+    """The request came from the provider, but is not what this route receives."""
+
+
+def _fields(encoded: str) -> list[tuple[str, str]]:
+    try:
+        return parse_qsl(encoded, keep_blank_values=True, max_num_fields=MAX_WEBHOOK_FIELDS)
+    except ValueError:
+        raise WebhookRefused(f"The request has over {MAX_WEBHOOK_FIELDS} fields.") from None
+
+
+def require(fields: dict[str, str], *needed: str) -> dict[str, str]:
+    if missing := [name for name in needed if not fields.get(name)]:
+        raise WebhookUnreadable(f"The request has no {missing[0]}. Is it meant for this address?")
+    return fields
+
+
+def same_secret(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), expected.encode())
