@@ -16,7 +16,6 @@ from ledger.providers.values import credential, setting, text
 SERVER_ERROR_WAIT = 15 * 60.0
 # Apple wants connections kept open, but a NAT that forgets one in silence would cost an unknown.
 IDLE_SECONDS = 120.0
-LONGEST_TOKEN = 4096
 NO_DEVICE = "0" * 64
 
 REASON_OUTCOMES = {
@@ -67,18 +66,6 @@ class Apns(HttpProvider):
             idle_seconds=IDLE_SECONDS,
         )
         return cls(http, tokens.current)
-
-    def send(self, outbound: Outbound) -> Answer:
-        if len(outbound.to) > LONGEST_TOKEN:
-            return Answer(
-                Outcome.PERMANENT,
-                "BadDeviceToken",
-                "The token is too long to be an APNs token.",
-                isolated=True,
-                unreached=True,
-                token=TokenVerdict.SUSPECT,
-            )
-        return super().send(outbound)
 
     def post(self, outbound: Outbound) -> Reply:
         headers = apns_delivery_headers(outbound.message_id, int(outbound.expires_at.timestamp()))

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import jwt
 import pytest
 
+from api.serializers import DeviceSerializer
 from ledger.providers.apns import Apns
 from ledger.providers.apns_auth import ProviderTokens
 from ledger.providers.base import Outcome, TokenVerdict
@@ -76,9 +77,9 @@ def test_a_token_stays_inside_its_path_segment(fake, apns, token):
     assert [call.to for call in fake.calls] == [token]
 
 
-def test_a_token_too_long_for_a_url_is_refused_without_a_call(fake, apns):
-    answer = apns.send(outbound("/" * 30_000))
-    assert (answer.outcome, answer.token, fake.requests) == (Outcome.PERMANENT, TokenVerdict.SUSPECT, [])
+def test_the_longest_token_that_can_be_registered_fits_in_a_request(fake, apns):
+    token = "/" * DeviceSerializer().fields["token"].max_length
+    assert (apns.send(outbound(token)).outcome, fake.calls[0].to) == (Outcome.ACCEPTED, token)
 
 
 def test_the_largest_payload_that_the_ledger_admits_is_accepted(apns):
