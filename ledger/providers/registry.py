@@ -1,6 +1,7 @@
 """Which providers this installation uses, and in what order."""
 
 import math
+from contextlib import suppress
 from functools import cache
 
 from django.conf import settings
@@ -10,6 +11,7 @@ from ledger.providers.apns import Apns
 from ledger.providers.base import Context, Provider
 from ledger.providers.fcm import Fcm
 from ledger.providers.infrai import Infrai
+from ledger.providers.reads import ReadsReceipts
 from ledger.providers.sandbox import Sandbox
 from ledger.providers.twilio import Twilio
 from ledger.providers.vonage import Vonage
@@ -52,22 +54,27 @@ def get(name: str) -> Provider | None:
 @cache
 def send_rate(name: str) -> float | None:
     """The most sends a second that the account allows, if an operator has stated it."""
-    setting = f"{name.upper()}_SEND_RATE"
-    if not (given := settings.SMSGUARD_PROVIDER_SETTINGS.get(setting)):
-        return None
-    try:
-        rate = float(given)
-    except ValueError:
-        rate = math.nan
-    if not 0.0001 <= rate < math.inf:
-        raise ImproperlyConfigured(f"{setting} must be a positive number of sends a second; it is {given!r}.")
-    return rate
+    return _rate(f"{name.upper()}_SEND_RATE", least=0.0001)
+
+
+def poll_rate(provider: Provider) -> float:
+    usual = provider.poll_rate if isinstance(provider, ReadsReceipts) else ReadsReceipts.poll_rate
+    return _rate(f"{provider.name.upper()}_POLL_RATE", least=1) or usual
 
 
 def forget() -> None:
     """Read the settings again on next use."""
     for cached in (configured, sandbox, for_sms, for_push, send_rate):
         cached.cache_clear()
+
+
+def _rate(setting: str, *, least: float) -> float | None:
+    if not (given := settings.SMSGUARD_PROVIDER_SETTINGS.get(setting)):
+        return None
+    with suppress(ValueError):
+        if least <= float(given) < math.inf:
+            return float(given)
+    raise ImproperlyConfigured(f"{setting} must be a positive number a second, {least} at least; it is {given!r}.")
 
 
 def _context() -> Context:
@@ -88,6 +95,8 @@ def _build(adapter: type[Provider]) -> Provider:
         raise ImproperlyConfigured(f"{adapter.label} also needs {' and '.join(missing)}.")
     send_rate(adapter.name)
     try:
-        return adapter.configure(_context())
+        provider = adapter.configure(_context())
     except ValueError as error:
         raise ImproperlyConfigured(str(error)) from None
+    poll_rate(provider)
+    return provider

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 from django.db import connection
-from django.db.models import QuerySet, prefetch_related_objects
+from django.db.models import Case, QuerySet, When, prefetch_related_objects
 from django.utils import timezone
 
 from ledger import progress
@@ -26,10 +26,10 @@ logger = logging.getLogger(__name__)
 TURN = 4.0
 LONGEST_WAIT = 4.5
 SAVE_EVERY = 1.0
-MOST_PER_TURN = 800
+MOST_PER_TURN = 2000
 MOST_IN_FLIGHT = 32
-# Pressing polls are sought only this far back, which keeps the search short however long the backlog is.
-RECENTLY = timedelta(minutes=2)
+# Seconds of lost time, such as a save's, that a turn may make up for.
+CATCH_UP = 0.25
 FAILURES_TO_REST = 5
 REST_AFTER_FAILURES = 15
 REST_AFTER_429 = 30
@@ -79,7 +79,7 @@ class Turn:
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
-        self.rate = provider.poll_rate if isinstance(provider, ReadsReceipts) else ReadsReceipts.poll_rate
+        self.rate = registry.poll_rate(provider)
         # Seconds for which the provider is to be left alone. Setting it ends the turn.
         self.rest = 0.0
         self._failures = 0
@@ -94,7 +94,7 @@ class Turn:
             for attempt in attempts:
                 if schedule.open_question(attempt):
                     time.sleep(max(0, next_at - time.monotonic()))
-                    next_at = time.monotonic() + 1 / self.rate
+                    next_at = max(next_at, time.monotonic() - CATCH_UP) + 1 / self.rate
                 if not self._may_go_on(ends_at):
                     break
                 polls.append(pool.submit(self._poll, attempt))
@@ -113,13 +113,12 @@ class Turn:
 
     def _most_pressing(self) -> list[Attempt]:
         """Unknowns, first polls, then the latest to fall due, so that a backlog gets only the time left over."""
-        due = _due(self.provider).select_related("message").order_by("-poll_at")
+        tier = Case(When(outcome=Attempt.Outcome.UNKNOWN, then=0), When(polls=0, delivery="", then=1), default=2)
         most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
-        recent = due.filter(poll_at__gt=timezone.now() - RECENTLY)
-        attempts: list[Attempt] = []
-        for tier in (recent.filter(outcome=Attempt.Outcome.UNKNOWN), recent.filter(polls=0, delivery=""), due):
-            if len(attempts) < most:
-                attempts = list(dict.fromkeys([*attempts, *tier[:most]]))[:most]
+        # The ids alone, or the whole backlog would be joined with its messages before it is sorted.
+        ids = list(_due(self.provider).order_by(tier, "-poll_at").values_list("id", flat=True)[:most])
+        by_id = Attempt.objects.select_related("message").in_bulk(ids)
+        attempts = [by_id[key] for key in ids]
         if isinstance(self.provider, ReadsReceipts) and self.provider.id_per_part:
             prefetch_related_objects(attempts, "parts")
         return attempts
@@ -149,8 +148,7 @@ class Turn:
             return None
         except Exception as error:
             self._count_failure(attempt, error)
-            # It waits like any other, so that one which always fails does not stay at the head of the queue.
-            return questions.Heard(attempt)
+            return questions.Heard(attempt, failed=True)
         self._failures = 0
         return heard
 

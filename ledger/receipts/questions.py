@@ -23,6 +23,7 @@ class Heard:
     suppressed: bool = False
     # There is no use in asking again.
     conclusive: bool = False
+    failed: bool = False
 
 
 def ask(provider: Provider, attempt: Attempt) -> Heard:
@@ -48,8 +49,7 @@ def _as_sent(message: Message, attempt: Attempt) -> Outbound:
 
 
 def _read_receipts(provider: reads.ReadsReceipts, attempt: Attempt) -> Heard:
-    known = attempt.parts.all() if provider.id_per_part else ()
-    wanted = [part.provider_message_id for part in known if not part.delivery] if known else []
+    wanted = [p.provider_message_id for p in attempt.parts.all() if not p.delivery] if provider.id_per_part else []
     heard = Heard(attempt)
     for provider_id in wanted or [attempt.provider_message_id]:
         receipt = provider.receipt(provider_id)
@@ -75,6 +75,10 @@ def record(book: Book, answers: list[Heard]) -> list[None]:
 
 
 def _record(book: Book, message: Message, attempt: Attempt, heard: Heard) -> None:
+    if heard.failed:
+        attempt.poll_at = schedule.after_failure(attempt, book.now)
+        book.save(attempt)
+        return
     for receipt in heard.receipts or orphans.receipts_of(message, attempt, heard.candidates):
         apply_receipt(book, message, attempt, receipt)
     if heard.missing:

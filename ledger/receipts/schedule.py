@@ -15,6 +15,8 @@ SHORTEST_WAIT_FOR_PRICE = timedelta(minutes=1)
 GROWTH = 2
 GROWTH_WITH_CALLBACKS = 8
 GROWTH_WHEN_CHARGED = 30
+# A read that failed taught nothing. It still backs off, so that one which always fails cannot hold up the others.
+GROWTH_AFTER_FAILURE = 1.1
 
 
 class Question(Enum):
@@ -41,12 +43,17 @@ def after_news(attempt: Attempt, now: datetime) -> datetime | None:
     return now if open_question(attempt) == Question.SUPPRESSION else next_poll(attempt, now)
 
 
-def next_poll(attempt: Attempt, now: datetime) -> datetime | None:
+def after_failure(attempt: Attempt, now: datetime) -> datetime | None:
+    return next_poll(attempt, now, GROWTH_AFTER_FAILURE)
+
+
+def next_poll(attempt: Attempt, now: datetime, growth: float | None = None) -> datetime | None:
     last = attempt.started_at + LAST_POLL
     if now >= last or not (question := open_question(attempt)):
         return None
     shortest = SHORTEST_WAIT_FOR_PRICE if attempt.delivery else FIRST_POLL
-    return min(now + max((now - attempt.started_at) * (_growth(attempt, question) - 1), shortest), last)
+    wait = (now - attempt.started_at) * ((growth or _growth(attempt, question)) - 1)
+    return min(now + max(wait, shortest), last)
 
 
 def _growth(attempt: Attempt, question: Question) -> int:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from ledger import privacy
-from tests.fakes.script import drop
+from tests.fakes.script import drop, respond
 from tests.support.caller import NUMBER, stored
 from tests.support.receipts import LONG_TEXT, attempt_of, deliver, poll_once, reads
 
@@ -43,6 +43,18 @@ def test_finding_nothing_proves_nothing_and_the_search_goes_on(twilio, lose, loo
     assert looked_up(answer) == "unknown"
     twilio.record(twilio.calls[0])
     assert looked_up(answer) == "accepted"
+
+
+def test_a_search_that_fails_is_repeated_sooner_than_one_that_found_nothing(twilio, lose, clock):
+    answer = lose(twilio, accepted=True)
+    clock.advance(3600)
+    with twilio.outage(respond(500)):
+        poll_once()
+
+    clock.advance(600)
+    poll_once()
+
+    assert stored(answer).state == "accepted"
 
 
 def test_a_message_that_the_ledger_knows_is_no_match(twilio, lose, looked_up, add_agent):

@@ -3,6 +3,7 @@ from datetime import timedelta
 from itertools import pairwise
 
 import pytest
+from django.core.exceptions import ImproperlyConfigured
 
 from ledger.models import Attempt, Breaker, Event, OptOut, PollTurn
 from ledger.providers import registry, sandbox
@@ -149,6 +150,17 @@ def test_a_failed_read_is_tried_again_and_never_counts_towards_the_breaker(infra
     assert {stored(answer).state for answer in answers} == {"delivered"}
 
 
+def test_a_read_that_always_fails_confirms_nothing_and_still_backs_off(infrai, agent, clock):
+    answer = agent.send()
+    clock.advance(hours=48)
+
+    with infrai.outage(respond(500)):
+        poll_once()
+        ages = ages_at_each_poll(answer, clock)
+
+    assert (len(ages), ages[-1], attempt_of(answer).polls) == (5, timedelta(hours=72), 0)
+
+
 def test_a_429_stops_the_polls_for_as_long_as_it_asks(infrai, agent, later):
     infrai.new_state = "delivered"
     answer = agent.send()
@@ -193,10 +205,11 @@ def test_a_provider_that_hangs_holds_up_neither_the_job_nor_the_others(
     eventually(lambda: not PollTurn.objects.filter(free_at__gt=clock.now()).exists())
 
 
-def test_a_first_poll_goes_ahead_of_any_backlog(infrai, agent, later, clock, monkeypatch):
+@pytest.mark.parametrize("overdue", [20, 7200])
+def test_a_first_poll_goes_ahead_of_any_backlog(infrai, agent, later, clock, monkeypatch, overdue):
     monkeypatch.setattr(poll, "MOST_PER_TURN", 1)
     *_, new = [agent.send_another() for _ in range(3)]
-    clock.advance(20)
+    clock.advance(overdue)
     oldest, newest, _ = Attempt.objects.order_by("id")
     Attempt.objects.filter(id=oldest.id).update(polls=3, poll_at=clock.now() - timedelta(hours=1))
     Attempt.objects.filter(id=newest.id).update(polls=3, poll_at=clock.now())
@@ -218,7 +231,9 @@ def test_an_unknown_goes_first_and_a_price_last(twilio, agent, later, monkeypatc
     assert [attempt_of(answer).polls for answer in answers] == [1, 1, 0]
 
 
-def test_polls_keep_to_the_providers_rate(infrai, agent, later):
+@pytest.mark.parametrize(("setting", "rate"), [("", 50), ("25", 25)])
+def test_polls_keep_to_the_providers_rate(infrai, agent, later, configure, setting, rate):
+    configure(INFRAI_POLL_RATE=setting)
     for _ in range(11):
         agent.send_another()
 
@@ -226,7 +241,15 @@ def test_polls_keep_to_the_providers_rate(infrai, agent, later):
     later()
 
     assert len(reads(infrai)) == 11
-    assert 10 / (time.monotonic() - started) <= registry.get("infrai").poll_rate
+    assert 10 / (time.monotonic() - started) <= rate
+
+
+@pytest.mark.parametrize("setting", ["fast", "0.5", "nan", "inf"])
+def test_an_unusable_poll_rate_is_named_at_start_up(infrai, configure, setting):
+    configure(INFRAI_POLL_RATE=setting)
+
+    with pytest.raises(ImproperlyConfigured, match="INFRAI_POLL_RATE"):
+        registry.configured()
 
 
 def test_nothing_is_polled_while_the_worker_stops(infrai, agent, later, monkeypatch):
