@@ -1,29 +1,101 @@
-"""Time and memory of reconciling a large ledger with Infrai's bill.
+"""Time and memory of `smsguard reconcile` against each provider's bill.
 
-uv run python -m tests.benchmarks.reconcile [MESSAGES]
+uv run python -m tests.benchmarks.reconcile [infrai] [twilio] [vonage] [--messages 1000 1000000]
 """
 
-import resource
+import argparse
+import math
 import sys
+import tempfile
 import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import formatdate
+from functools import cache
+from pathlib import Path
 
+import orjson
 import psutil
+from aiohttp import web
+from django.db import connection
 
 from tests.benchmarks.scratch import scratch_database, use_in_this_process
 from tests.fakes.infrai import FakeInfrai
+from tests.fakes.script import Acceptance
+from tests.fakes.twilio import FakeTwilio
+from tests.fakes.vonage import FakeVonage
+from tests.support.processes import Processes
 
-MOST_SECONDS, MOST_MEGABYTES = 5, 100
-# Of every 1,000 messages, 20 are rejected, 5 are unknown, and 5 are unknown and then replayed.
+# A list takes as long as its pages do, so only a bill of totals has a target for time.
+MOST_SECONDS_FOR_TOTALS, MOST_MEGABYTES = 5, 100
+# The messages are spread over the 28 days up to an hour ago, so that all of them are on the bill.
+SPAN = 28 * 86400
+START = int(time.time()) - 3600 - SPAN
+# Of every 1,000 messages, 20 are rejected, 5 are unknown, and 5 are unknown and then replayed or found.
 OUTCOME = "CASE WHEN n % 1000 < 20 THEN 'permanent' WHEN n % 1000 < 30 THEN 'unknown' ELSE 'accepted' END"
 PRICE = "CASE WHEN n % 7 = 0 THEN 41200 ELSE 7475 END"
 MESSAGE_ID = "lpad(to_hex(n), 32, '0')::uuid"
+TEXT = "Your order has shipped, and should be with you by Thursday."
 
 
-class BilledInfrai(FakeInfrai):
-    row = None
+class Billed:
+    """A bill worked out apart from the ledger, on which every unknown went out."""
 
+    messages = outside = 0
+
+    def listed(self, numbers):
+        """The sends with these serial numbers, each followed by any outside send of that moment."""
+        for n in numbers:
+            at, scattered = START + SPAN * n // self.messages, f"{n * 2654435761 % 2**32:08x}{n:024}"
+            if n % 1000 >= 20:
+                yield Acceptance(f"SM{scattered}", f"+1415{2_000_000 + n}", TEXT, self.sender, f"{n:032x}", at)
+            if self.outside and n % (self.messages // self.outside) == 0:
+                yield Acceptance(f"MM{scattered}", f"+1202{2_000_000 + n}", "Sent by something else", time=at)
+
+
+class BilledInfrai(Billed, FakeInfrai):
     def usage_row(self):
-        return self.row
+        """`calls` includes failures and replays."""
+        calls, failed, cost = _totals(self.messages)
+        cost += self.outside * 7475
+        return {"key": "sms.send", "calls": calls + self.outside, "failed_calls": failed, "cost": cost / 1e6}
+
+
+@cache
+def _totals(messages):
+    numbers = range(1, messages + 1)
+    cost = sum(7475 if n % 7 else 41200 for n in numbers if n % 1000 >= 20)
+    return messages + sum(25 <= n % 1000 < 30 for n in numbers), sum(n % 1000 < 20 for n in numbers), cost
+
+
+class BilledTwilio(Billed, FakeTwilio):
+    async def _list(self, request):
+        page, link = self.page_of(range(self.messages, 0, -1), request, "PageToken", 1000)
+        usual = self._resource(Acceptance("", "", TEXT, self.sender), "delivered")
+        rows = [
+            usual | {"sid": sent.id, "to": sent.to, "body": sent.text, "date_created": formatdate(sent.time)}
+            for sent in self.listed(page)
+        ]
+        return web.Response(body=orjson.dumps({"messages": rows, "next_page_uri": link}))
+
+
+class BilledVonage(Billed, FakeVonage):
+    async def _report(self, request):
+        edges = (datetime.fromisoformat(request.query[name]).timestamp() for name in ("date_start", "date_end"))
+        first, end = (math.ceil((edge - START) * self.messages / SPAN) for edge in edges)
+        page, link = self.page_of(range(max(first, 1), min(end, self.messages + 1)), request, "cursor", 1000)
+        usual = self._record(Acceptance("", "", TEXT, self.sender, state="delivered"), "")
+        rows = [
+            usual
+            | {"message_id": sent.id, "client_ref": sent.key, "to": sent.to[1:]}
+            | {"date_received": datetime.fromtimestamp(sent.time, UTC)}
+            for sent in self.listed(page)
+        ]
+        links = {"next": {"href": self.url + link}} if link else {}
+        return web.Response(body=orjson.dumps({"request_status": "SUCCESS", "_links": links, "records": rows}))
+
+
+FAKES = {"infrai": BilledInfrai, "twilio": BilledTwilio, "vonage": BilledVonage}
 
 
 def insert(cursor, model, messages, where="true", **columns):
@@ -41,66 +113,76 @@ def insert(cursor, model, messages, where="true", **columns):
     )
 
 
-def seed(cursor, messages):
-    """Spread over the last 28 days, so that all of them are on the bill."""
+def seed(cursor, provider, messages):
     from ledger.models import Agent, Attempt, Message, Run
 
     agent = Agent.objects.create(name="benchmark")
     run = Run.objects.create(id=f"{1:032}", agent=agent, name="run", limit=messages)
-    at = f"now() - interval '1 hour' - interval '28 days' * (1 - n::float / {messages})"
+    at = f"to_timestamp({START} + {SPAN}::bigint * n / {messages})"
     shared = {"agent_id": str(agent.id), "run_id": f"'{run.id}'", "created_at": at, "expires_at": at}
-    insert(cursor, Message, messages, id=MESSAGE_ID, dedupe_key="lpad(n::text, 64)", state="'delivered'", **shared)
-    call = {"message_id": MESSAGE_ID, "provider": "'infrai'", "channel": "'sms'", "started_at": at, "finished_at": at}
-    accepted = {"provider_message_id": "'msg_' || n", "cost_micros": PRICE, "delivery": "'delivered'", "polls": "1"}
-    insert(cursor, Attempt, messages, "n % 1000 < 30", id=MESSAGE_ID, number="1", outcome=OUTCOME, **call)
-    accepted |= {"outcome": "'accepted'", "idempotent_replay": "n % 1000 < 30"}
-    accepted["id"] = "('1' || lpad(to_hex(n), 31, '0'))::uuid"
+    content = {"recipient": "'+1415' || 2000000 + n", "text": f"'{TEXT}'", "state": "'delivered'"}
+    insert(cursor, Message, messages, id=MESSAGE_ID, dedupe_key="lpad(n::text, 64)", **content, **shared)
+    call = {"message_id": MESSAGE_ID, "provider": f"'{provider}'", "channel": "'sms'"}
+    call |= {"started_at": at, "finished_at": at}
+    unaccepted = 30 if provider == "infrai" else 25
+    insert(cursor, Attempt, messages, f"n % 1000 < {unaccepted}", id=MESSAGE_ID, number="1", outcome=OUTCOME, **call)
+    accepted = {
+        "id": "('1' || lpad(to_hex(n), 31, '0'))::uuid",
+        "provider_message_id": "'SM' || lpad(to_hex(n * 2654435761 % 4294967296), 8, '0') || lpad(n::text, 24, '0')",
+        "idempotent_replay": f"n % 1000 < {unaccepted}",
+    }
+    accepted |= {"outcome": "'accepted'", "cost_micros": PRICE, "delivery": "'delivered'", "polls": "1"}
     insert(cursor, Attempt, messages, "n % 1000 >= 25", number="2", **call, **accepted)
     cursor.execute("ANALYZE")
 
 
-def bill(messages, outside):
-    """Worked out apart from the ledger. Every unknown went out, and `calls` includes failures and replays."""
-    sent, replays = [0, 0], 0
-    for n in range(1, messages + 1):
-        sent[n % 7 == 0] += n % 1000 >= 20
-        replays += 25 <= n % 1000 < 30
-    cost = ((sent[0] + outside) * 7475 + sent[1] * 41200) / 1e6
-    return {
-        "key": "sms.send",
-        "calls": messages + replays + outside,
-        "failed_calls": messages - sum(sent),
-        "cost": cost,
-    }
+def reconcile(processes, fake):
+    """The command's report, its seconds from start to exit, its seconds of CPU and its peak in megabytes."""
+    started, command = time.monotonic(), processes.start("reconcile", "--json", **fake.env)
+    watched, peak, cpu = psutil.Process(command.pid), 0, 0
+    while command.popen.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak, cpu = max(peak, watched.memory_info().rss), sum(watched.cpu_times()[:2])
+        time.sleep(0.02)
+    seconds = time.monotonic() - started
+    [report] = orjson.loads(command.output[command.output.index('{"reports"') :])["reports"]
+    return report, seconds, cpu, peak / 1e6
 
 
-def main(messages):
-    with scratch_database() as url, BilledInfrai() as infrai:
+def measure(processes, provider, messages, outsides):
+    """Whether it kept to the targets."""
+    with FAKES[provider]() as fake, connection.cursor() as cursor:
+        cursor.execute("TRUNCATE ledger_agent, ledger_reconciliation CASCADE")
+        *_, idle = reconcile(processes, fake)
+        seed(cursor, provider, messages)
+        fake.messages, kept = messages, True
+        _totals(messages)  # Now, so that the fake's sums are not timed.
+        for fake.outside in outsides:
+            report, seconds, cpu, peak = reconcile(processes, fake)
+            assert (report["extra"], report["missing"]) == (fake.outside, 0), report["summary"]
+            print(
+                f"{provider}, {messages:,} messages, {fake.outside:,} sent outside: "
+                f"{seconds:.1f} s, {cpu:.1f} s of CPU, {peak - idle:.0f} MB more than on an empty ledger"
+            )
+            kept &= peak - idle < MOST_MEGABYTES and (provider != "infrai" or seconds < MOST_SECONDS_FOR_TOTALS)
+    return kept
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("providers", nargs="*", default=list(FAKES))
+    parser.add_argument("--messages", type=int, nargs="+", default=[1000, 1_000_000])
+    parser.add_argument("--outside", type=int, nargs="+", default=[0, 1], help="Each must divide the messages.")
+    options = parser.parse_args()
+    with scratch_database() as url, tempfile.TemporaryDirectory() as folder:
         use_in_this_process(url)
-        from django.conf import settings
-        from django.db import connection
-
-        from ledger.providers import registry
-        from ledger.reconcile.run import reconcile_all
-
-        settings.SMSGUARD_PROVIDER_SETTINGS = infrai.env
-        registry.forget()
-        with connection.cursor() as cursor:
-            seed(cursor, messages)
-        idle, slowest = psutil.Process().memory_info().rss, 0
-        for outside, status in ((0, "clean"), (1, "gap")):
-            infrai.row = bill(messages, outside)
-            started = time.monotonic()
-            [report] = reconcile_all()
-            slowest = max(slowest, seconds := time.monotonic() - started)
-            print(f"{messages:,} messages, {outside} sent outside: {seconds:.2f} s. {report.summary}")
-            assert (report.status, report.extra) == (status, outside)
-        megabytes = max(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - idle, 0) / 1e6
-        print(f"Peak memory over idle: {megabytes:.1f} MB")
-        connection.close()
-    if slowest > MOST_SECONDS or megabytes > MOST_MEGABYTES:
-        sys.exit(f"Over the target of {MOST_SECONDS} s and {MOST_MEGABYTES} MB.")
+        with Processes(Path(folder), {"DATABASE_URL": url}) as processes:
+            kept = [
+                measure(processes, p, size, options.outside) for p in options.providers for size in options.messages
+            ]
+    if not all(kept):
+        sys.exit(f"Over the target of {MOST_MEGABYTES} MB, or of {MOST_SECONDS_FOR_TOTALS} s for Infrai.")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000)
+    main()

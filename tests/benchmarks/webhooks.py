@@ -1,10 +1,11 @@
-"""Status webhooks a second on a real server, and how soon a first poll comes behind a backlog.
+"""Twilio's and Vonage's receipts and replies on a real server, with an empty ledger and with a full one.
 
-uv run python -m tests.benchmarks.webhooks [--messages 3000] [--backlog 100000]
+uv run python -m tests.benchmarks.webhooks [--messages 2000] [--stored 0 1000000]
 """
 
 import argparse
 import asyncio
+import itertools
 import statistics
 import tempfile
 import time
@@ -13,41 +14,22 @@ from dataclasses import replace
 from pathlib import Path
 
 import aiohttp
-import httpx
-import psutil
-from django.db import connection
+import psycopg
 
-from tests.benchmarks.scratch import scratch_database, use_in_this_process
+from tests.benchmarks import rig, send_seed
+from tests.benchmarks.scratch import scratch_database
 from tests.fakes.twilio import FakeTwilio
+from tests.fakes.vonage import FakeVonage
 from tests.support.processes import Processes, eventually
 
 PUBLIC_URL = "https://sms.example.test"
 CALLERS = 64
-BATCH = 100
-COPY_INTO_BACKLOG = """
-    WITH message AS (SELECT m FROM ledger_message m LIMIT 1), attempt AS (SELECT a FROM ledger_attempt a LIMIT 1),
-    copies AS (
-        INSERT INTO ledger_message SELECT copy.* FROM message, generate_series(1, %s) i,
-            jsonb_populate_record(m, jsonb_build_object(
-                'id', left((m).id::text, 24) || lpad(i::text, 12, '0'), 'dedupe_key', i::text)) copy
-        RETURNING id)
-    INSERT INTO ledger_attempt SELECT copy.* FROM attempt, copies, jsonb_populate_record(a, jsonb_build_object(
-        'id', copies.id, 'message_id', copies.id, 'polls', 2, 'cost_micros', NULL, 'poll_at', now() - interval '1 hour'
-    )) copy
-"""
-
-
-def send(server, key, fake, indexes):
-    from tests.support.caller import number, request
-
-    before = len(fake.accepted)
-    for start in range(0, len(indexes), BATCH):
-        batch = [request(run_id=f"run-{i}", to=number(i)) for i in indexes[start : start + BATCH]]
-        headers = {"Authorization": f"Bearer {key}"}
-        httpx.post(
-            f"{server.url}/v1/sms/batch", json={"messages": batch}, headers=headers, timeout=60
-        ).raise_for_status()
-    eventually(lambda: len(fake.accepted) == before + len(indexes), timeout=600)
+REFUSED = "SELECT coalesce(sum(count), 0) FROM ledger_webhookrefusal"
+DELIVERED = """
+    SELECT count(*) FROM ledger_attempt a JOIN ledger_message m ON m.id = a.message_id
+    WHERE a.provider_message_id = ANY (%s) AND a.provider_message_id > '' AND state = 'delivered'"""
+# Vonage posts a receipt for each part of a long text.
+CASES = {"Twilio": (FakeTwilio, 1), "Vonage": (FakeVonage, 1), "Vonage, texts of 3 parts": (FakeVonage, 3)}
 
 
 async def post_all(url, callbacks):
@@ -66,63 +48,63 @@ async def post_all(url, callbacks):
     return statuses, seconds
 
 
-def cpu_seconds(server):
-    return sum(sum(process.cpu_times()[:2]) for process in psutil.Process(server.pid).children(recursive=True))
-
-
-def measure(label, server, callbacks, status):
-    cpu, started = cpu_seconds(server), time.perf_counter()
-    statuses, seconds = asyncio.run(post_all(server.url, callbacks))
+def measure(label, target, callbacks, status=200):
+    cpu, started = target.cpu_seconds(), time.perf_counter()
+    statuses, seconds = asyncio.run(post_all(target.server.url, callbacks))
     rate = len(callbacks) / (time.perf_counter() - started)
     assert statuses == {status: len(callbacks)}, statuses
-    slowest, each = statistics.quantiles(seconds, n=100)[-1], (cpu_seconds(server) - cpu) / len(callbacks)
-    print(f"{label:<16}{rate:>7,.0f} a second, p99 {slowest * 1000:,.0f} ms, {each * 1000:.2f} ms of server CPU each")
+    slowest, each = statistics.quantiles(seconds, n=100)[-1], (target.cpu_seconds() - cpu) / len(callbacks)
+    print(f"  {label:<16}{rate:>7,.0f} a second, p99 {slowest * 1000:,.0f} ms, {each * 1000:.2f} ms of server CPU each")
 
 
-def measure_webhooks(server, fake):
-    from ledger.models import Message, WebhookRefusal
-
-    delivered = [fake.status_callback(sent, "delivered") for sent in fake.accepted]
-    measure("Receipts", server, delivered, 200)
-    measure("The same again", server, delivered, 200)
-    measure("Forged", server, [replace(callback, body=callback.body + b"0") for callback in delivered], 403)
-    assert Message.objects.filter(state="delivered").count() == len(delivered)
-    eventually(lambda: WebhookRefusal.objects.get().count == len(delivered))
+def ask(target, sql, *parameters):
+    with psycopg.connect(target.database) as connection:
+        return connection.execute(sql, parameters).fetchone()[0]
 
 
-def measure_first_poll(server, key, fake, backlog):
-    from ledger.models import Message
+def measure_receipts(target, fake):
+    delivered = [callback for sent in fake.accepted for callback in fake.status_callbacks(sent, "delivered")]
+    refused = ask(target, REFUSED)
+    measure("Receipts", target, delivered)
+    assert ask(target, DELIVERED, [sent.id for sent in fake.accepted]) == len(fake.accepted)
+    measure("The same again", target, delivered)
+    measure("Forged", target, [replace(callback, body=callback.body + b"0") for callback in delivered], 403)
+    eventually(lambda: ask(target, REFUSED) == refused + len(delivered))
 
-    with connection.cursor() as cursor:
-        cursor.execute(COPY_INTO_BACKLOG, [backlog])
-        cursor.execute("ANALYZE")
-    fake.new_state, first = "delivered", len(fake.accepted)
-    send(server, key, fake, range(first, first + BATCH))
-    started, reads = time.monotonic(), len(fake.requests)
-    new = Message.objects.filter(recipient__in=[sent.to for sent in fake.accepted[first:]])
-    eventually(lambda: new.filter(state="delivered").count() == BATCH, timeout=600)
-    seconds = time.monotonic() - started
-    rate = (len(fake.requests) - reads) / seconds
-    print(
-        f"{BATCH} first polls behind {backlog:,} overdue: {seconds:.0f} s after sending, at {rate:.0f} polls a second"
-    )
+
+def measure_replies(target, fake):
+    numbers = [sent.to for sent in fake.accepted[::4]]
+    for label, text, suppressed in (("Replies", "Thanks!", 0), ("STOP", "STOP", len(numbers)), ("START", "START", 0)):
+        measure(label, target, [fake.reply_callback(PUBLIC_URL, number, text) for number in numbers])
+        assert ask(target, "SELECT count(*) FROM ledger_optout") == suppressed
+
+
+def measure_provider(processes, key, fake, messages, parts):
+    # Without the worker, whose polls would get to the receipts first.
+    target = rig.Target(processes.serve("--no-worker", **fake.env), key, processes.environment["DATABASE_URL"])
+    target.send_all(list(itertools.islice(rig.fresh(text="a" * 150 * parts), messages // parts)))
+    measure_receipts(target, fake)
+    if parts == 1:
+        measure_replies(target, fake)
+    target.server.stop()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--messages", type=int, default=3000)
-    parser.add_argument("--backlog", type=int, default=100_000)
+    parser.add_argument("--messages", type=int, default=2000)
+    parser.add_argument("--stored", type=int, default=1_000_000)
     options = parser.parse_args()
-    with scratch_database() as url, tempfile.TemporaryDirectory() as folder, FakeTwilio() as fake:
-        use_in_this_process(url)
-        from ledger import agents
-
-        _, key = agents.add("benchmark", by="benchmark")
-        with Processes(Path(folder), {"DATABASE_URL": url, **fake.env}) as processes:
-            server = processes.serve(SMSGUARD_PUBLIC_URL=PUBLIC_URL, SMSGUARD_DAILY_LIMIT="100000000")
-            send(server, key, fake, range(options.messages))
-            measure_webhooks(server, fake)
-            measure_first_poll(server, key, fake, options.backlog)
+    with scratch_database() as url, tempfile.TemporaryDirectory() as folder:
+        settings = {"DATABASE_URL": url, "SMSGUARD_PUBLIC_URL": PUBLIC_URL} | rig.LIMITS
+        with Processes(Path(folder), settings) as processes:
+            key = processes.run("agent", "add", "benchmark").stdout.strip()
+            for stored in sorted({0, options.stored}):
+                if stored:
+                    send_seed.copy_accepted(url, stored)
+                for name, (make, parts) in CASES.items():
+                    print(f"{name}, {stored:,} messages stored")
+                    with make() as fake:
+                        measure_provider(processes, key, fake, options.messages, parts)
 
 
 if __name__ == "__main__":
