@@ -1,4 +1,4 @@
-"""What each tool does. All of it runs on the request's own thread."""
+"""What each tool does."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
