@@ -1,30 +1,79 @@
 """The `smsguard` command: Django's management commands, with one clear line for a bad set-up."""
 
+import gc
 import os
 import sys
-from importlib import import_module
 
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
-from django.db import OperationalError
-
-# Distinct from 1, which `reconcile` keeps for a gap.
+# Distinct from 1, which `reconcile` and `check` keep for what they find.
 COULD_NOT_RUN = 2
 INTERRUPTED = 130
 
+COMMANDS = {
+    "serve": "Run the web server and the background worker.",
+    "qcluster": "Run the background worker alone.",
+    "demo": "Play a talkative agent against the running server, in the sandbox.",
+    "check": "Check the settings and each provider's account, without sending.",
+    "agent": "Add and list agents; issue and revoke their API keys.",
+    "user": "Add and list console users; change their roles and passwords.",
+    "pause": "Stop sending, for one agent or for everything.",
+    "resume": "Undo `pause`.",
+    "reconcile": "Compare the ledger with each provider's bill.",
+    "erase": "Erase one person's number or user id, and their texts.",
+    "rekey": "Make this machine's secret key the one that all must have.",
+}
+
 
 def main() -> None:
-    os.environ["DJANGO_SETTINGS_MODULE"] = "smsguard.settings"
+    arguments = sys.argv[1:]
+    if arguments in ([], ["help"], ["--help"], ["-h"]):
+        print(_usage())
+    elif arguments in (["version"], ["--version"]):
+        print(_version())
+    else:
+        try:
+            _run(arguments)
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    return f"smsguard {metadata.version('smsguard')}"
+
+
+def _usage() -> str:
+    listed = "\n".join(f"  {name:<11}{purpose}" for name, purpose in COMMANDS.items())
+    return f"usage: smsguard COMMAND [--help]\n\n{listed}\n\n`smsguard help --commands` also lists Django's own."
+
+
+def _run(arguments: list[str]) -> None:
+    # Importing makes many objects and little garbage.
+    gc.set_threshold(50_000)
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line
+    from django.db import OperationalError
+
     try:
-        # Django would swallow an error here and report an unknown command in its place.
-        import_module("smsguard.settings")
-        execute_from_command_line(["smsguard", *sys.argv[1:]])
-    except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        _load_settings(console=arguments[0] == "check" or arguments[0] not in COMMANDS)
+        execute_from_command_line(["smsguard", *arguments])
     except ImproperlyConfigured as error:
         _fail(str(error))
     except OperationalError as error:
         _fail(f"cannot use the database (check DATABASE_URL): {str(error).splitlines()[0]}")
+    finally:
+        # Spares the exit a search of every module for garbage.
+        gc.freeze()
+
+
+def _load_settings(*, console: bool) -> None:
+    """Left to Django, an error here would be swallowed and reported as an unknown command."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "smsguard.settings"
+    from smsguard.settings import INSTALLED_APPS
+
+    if not console:
+        # The same app, less the import of every page. Web processes start afresh, and so get them all.
+        INSTALLED_APPS[INSTALLED_APPS.index("django.contrib.admin")] = "django.contrib.admin.apps.SimpleAdminConfig"
 
 
 def _fail(cause: str) -> None:

@@ -12,7 +12,6 @@ from filelock import FileLock
 
 from ledger import ids
 from ledger.models import Installation
-from ledger.providers import registry
 from smsguard.processes import allow_many_sockets
 
 _ADVISORY_LOCK = ids.short_digest("smsguard start-up")
@@ -45,10 +44,13 @@ def migrate() -> None:
 
 def prepare() -> None:
     """For a server or a worker, which must also agree with the others on this database."""
+    # The adapters bring their HTTP clients, which other commands do not need.
+    from ledger.providers import registry
+
     allow_many_sockets()
     registry.configured()
     migrate()
-    digest = secret_digest()
+    digest = _secret_digest()
     installation, _ = Installation.objects.get_or_create(id=Installation.ID, defaults={"secret_digest": digest})
     if not installation.secret_digest:
         adopt_secret_key()
@@ -60,8 +62,8 @@ def prepare() -> None:
 
 
 def adopt_secret_key() -> None:
-    Installation.objects.update_or_create(id=Installation.ID, defaults={"secret_digest": secret_digest()})
+    Installation.objects.update_or_create(id=Installation.ID, defaults={"secret_digest": _secret_digest()})
 
 
-def secret_digest() -> str:
+def _secret_digest() -> str:
     return ids.digest("secret key", settings.SECRET_KEY).hex()

@@ -6,11 +6,26 @@ from ledger.errors import LedgerError
 from smsguard import startup
 from smsguard.cli import COULD_NOT_RUN
 
+_DJANGOS_OPTIONS = {
+    "--version",
+    "--verbosity",
+    "--settings",
+    "--pythonpath",
+    "--traceback",
+    "--no-color",
+    "--force-color",
+}
 
-class LedgerCommand(BaseCommand):
-    """Works on a database that no server has set up yet, and reports a refusal in one line."""
+
+class PlainCommand(BaseCommand):
+    """Skips Django's checks, which load every page, and keeps Django's options out of its help."""
 
     requires_system_checks = []
+    suppressed_base_arguments = _DJANGOS_OPTIONS
+
+
+class LedgerCommand(PlainCommand):
+    """Works on a database that no server has set up yet, and reports a refusal in one line."""
 
     def execute(self, *args: Any, **options: Any) -> str | None:
         startup.migrate()

@@ -1,7 +1,9 @@
 import io
+import re
+from importlib.metadata import version
 
 import pytest
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError, call_command, get_commands
 
 from ledger.models import Agent, ApiKey
 from tests.support.caller import Caller, request
@@ -21,6 +23,19 @@ def test_agent_add_works_before_any_server_has_run_and_prints_only_the_key(proce
     assert (result.returncode, result.stderr, len(result.stdout.split())) == (0, "", 1)
     assert result.stdout.startswith("sg_live_")
     assert b"support-bot" in b"".join(path.read_bytes() for path in tmp_path.glob("new.db*"))
+
+
+def test_help_lists_our_commands_and_neither_it_nor_the_version_needs_settings(processes):
+    listed = re.findall(r"^  (\w+)", processes.run("--help", DATABASE_URL="nonsense").stdout, re.MULTILINE)
+
+    assert sorted(listed) == sorted(name for name, app in get_commands().items() if app == "smsguard")
+    assert processes.run("--version", DATABASE_URL="nonsense").stdout == f"smsguard {version('smsguard')}\n"
+
+
+def test_a_command_does_not_load_the_console(processes):
+    imported = processes.run("agent", "list", PYTHONPROFILEIMPORTTIME="1").stderr
+
+    assert ("ledger.agents" in imported, "ledger.admin" in imported) == (True, False)
 
 
 def test_keys_are_stored_hashed_and_can_be_rotated(db):

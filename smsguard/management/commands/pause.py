@@ -17,7 +17,7 @@ class Command(LedgerCommand):
     def handle(self, *args: Any, agent: str | None, why: str, **options: Any) -> None:
         subject = None if agent is None else agents.named(agent)
         changed = pause.set_paused(subject, paused=self.paused, by=Event.BY_COMMAND, note=why)
-        state = "paused" if self.paused else "not paused"
-        self.stdout.write(f"{subject or 'The switch for everything'} is {'now' if changed else 'already'} {state}.")
+        news = f"{'is now' if changed else 'was already'} {'paused' if self.paused else 'on'}"
+        self.stdout.write(f"Sending for {subject or 'the installation'} {news}.")
         if subject and not self.paused and pause.everything_paused():
             self.stdout.write("Its messages still wait, because everything is paused; run `smsguard resume`.")

@@ -5,12 +5,12 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.core.management.base import BaseCommand
-from django.db import transaction
+from django.db import connection, transaction
 
 from ledger import agents, users
 from ledger.models import Agent, Event
 from smsguard import server, startup
+from smsguard.management.base import PlainCommand
 
 EXAMPLE = {
     "run_id": "ticket-8842",
@@ -20,14 +20,15 @@ EXAMPLE = {
 }
 
 
-class Command(BaseCommand):
+class Command(PlainCommand):
     help = "Migrates, then runs the web server and the background worker."
-    requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1", help="Address to listen on (default: loopback).")
-        parser.add_argument("--port", type=int, default=8000)
-        parser.add_argument("--processes", type=int, help="Web processes (default: 1 on SQLite, else half the cores).")
+        parser.add_argument("--port", type=int, default=8000, help="Port to listen on (default: %(default)s).")
+        parser.add_argument(
+            "--processes", type=int, help="Web processes (default: 1 on SQLite, else half the cores, up to 4)."
+        )
         parser.add_argument("--no-worker", action="store_true", help="Leave the background work to `qcluster`.")
 
     def handle(self, *args: Any, host: str, port: int, processes: int | None, no_worker: bool, **options: Any) -> None:
@@ -44,8 +45,7 @@ class Command(BaseCommand):
         ]
         greeting += _first_start(url)
         if processes is None:
-            on_sqlite = settings.DATABASES["default"]["ENGINE"].endswith("sqlite3")
-            processes = 1 if on_sqlite else min(4, max(1, (os.cpu_count() or 1) // 2))
+            processes = 1 if connection.vendor == "sqlite" else min(4, max(1, (os.cpu_count() or 1) // 2))
         server.run(address, port, processes=processes, worker=not no_worker, greet=lambda: self._greet(greeting))
 
     def _greet(self, lines: list[str]) -> None:
