@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from ledger import ids
 from ledger.models import Agent, Run
-from ledger.states import NEEDS_REVIEW, State
+from ledger.states import NEEDS_REVIEW, Channel, State
 
 Rows = QuerySet[Any]
 Choices = Iterable[tuple[str, str]]
@@ -51,6 +51,16 @@ class ByState(Filter):
 
     def narrow(self, rows: Rows, value: str) -> Rows:
         return rows.filter(state=value)
+
+
+class ByChannel(Filter):
+    title, parameter_name = "channel", "channel"
+
+    def choices_for(self, value: str | None) -> Choices:
+        return [(channel.value, str(channel.label)) for channel in Channel]
+
+    def narrow(self, rows: Rows, value: str) -> Rows:
+        return rows.filter(channel=value)
 
 
 class ByReview(Filter):

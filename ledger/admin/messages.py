@@ -31,6 +31,7 @@ class MessageAdmin(ReadOnlyAdmin):
     search_help_text = "Phone number, user id, run id, message id or request id"
     list_filter = (
         filters.ByState,
+        filters.ByChannel,
         filters.ByAgent,
         filters.ByDay,
         filters.ByReview,

@@ -1,138 +1,153 @@
-"""Times every console page and search on a large ledger: `python -m tests.benchmarks.console [MESSAGES]`."""
+"""Times the console's pages and actions over HTTP, on a large ledger.
 
-import statistics
-import sys
-import time
+uv run python -m tests.benchmarks.console [MESSAGES]
 
-from tests.benchmarks.scratch import scratch_database, use_in_this_process
+A page is the median of five. An action is timed once, with the form before it and the page after it.
+"""
 
-TARGET_MS = 200
-AGE = "now() - ({count} - n) * (interval '60 days' / {count})"
-ID = f"(lpad(to_hex((extract(epoch FROM {AGE}) * 1000)::bigint), 12, '0') || left(md5(n::text), 20))::uuid"
-STATE = """CASE WHEN n > {count} - 300 AND n % 5 = 0 THEN 'held' WHEN n % 53 = 0 THEN 'undelivered'
-    WHEN n % 101 = 0 THEN 'rejected' WHEN n % 997 = 0 THEN 'dead' WHEN n % 1999 = 0 THEN 'unknown'
-    WHEN n % 7 = 0 THEN 'accepted' ELSE 'delivered' END"""
+import re
+import secrets
+from functools import partial
+from itertools import islice
 
+from tests.benchmarks import rig
+from tests.benchmarks.console_rig import main, report
 
-def insert(model, source, **given):
-    """One INSERT ... SELECT; a column that is not given takes its default."""
-    from django.db import connection
-
-    rest = [f for f in model._meta.fields if f.column not in given and not f.primary_key]
-    columns = ", ".join(f'"{name}"' for name in [*given, *(f.column for f in rest)])
-    values = ", ".join([sql.replace("%", "%%") for sql in given.values()] + ["%s"] * len(rest))
-    with connection.cursor() as cursor:
-        defaults = [f.get_db_prep_save(f.get_default(), connection) for f in rest]
-        cursor.execute(f"INSERT INTO {model._meta.db_table} ({columns}) SELECT {values} FROM {source}", defaults)
+LIST = "/admin/ledger/message/"
+IMPORT = "/admin/ledger/optout/import/"
 
 
-def seed(count):
-    """Sixty days of ten agents. One recipient has one message in fifty, and nobody has reviewed anything."""
-    from django.db import connection
-
-    from ledger import agents, ids, totals
-    from ledger.models import Attempt, Event, Message, Run, Tally
-
-    first = min(agents.add(f"agent-{index}", by="benchmark")[0].id for index in range(10))
-    age, series = AGE.format(count=count), f"generate_series(1, {count}) n"
-    owner, run = f"{first} + n / 4 % 10", "md5((n / 4)::text)::uuid"
-    of_run = {"name": "'ticket-' || n / 4", "limit": "5", "used": "4"}
-    insert(Run, f"generate_series(0, {count}, 4) n", id=run, agent_id=owner, created_at=age, **of_run)
-    insert(
-        Message,
-        f"{series}, LATERAL (SELECT {STATE.format(count=count)} AS s) s".replace("%", "%%"),
-        id=ID.format(count=count),
-        dedupe_key="md5(n::text)",
-        agent_id=owner,
-        run_id=run,
-        channel="'sms'",
-        purpose="'purpose-' || n % 6",
-        recipient="CASE WHEN n % 50 = 0 THEN '+14155550142' ELSE '+1415' || 2000000 + n % 300007 END",
-        text="'Your ticket ' || n || ' has been escalated, and an engineer will call you within the hour.'",
-        segments="1",
-        state="s",
-        code="CASE WHEN s IN ('accepted', 'delivered') THEN '' ELSE 'cause_' || n % 4 END",
-        holds="""CASE WHEN s = 'held' THEN '["budget"]'::jsonb END""",
-        created_at=age,
-        changed_at=age,
-        admitted_at=f"CASE WHEN s <> 'held' THEN {age} END",
-        expires_at=f"{age} + interval '1 day'",
-        provider="'infrai'",
-        provider_message_id="'msg_' || n",
-        request_id="'req_' || n",
-        cost_micros="7475",
-        currency="'USD'",
-    )
-    same = ["id", "channel", "provider", "provider_message_id", "request_id", "cost_micros", "currency"]
-    of_attempt = {"message_id": "id", "number": "1", "outcome": "'accepted'", "started_at": "created_at"}
-    insert(Attempt, "ledger_message", **{name: name for name in same}, **of_attempt)
-    of_event = {"kind": "'receipt'", "at": "created_at", "message_id": "id", "run_id": "run_id"}
-    insert(Event, "ledger_message", agent_id="agent_id", **of_event)
-    with connection.cursor() as cursor:
-        cursor.execute("VACUUM ANALYZE")
-    today = ids.day_of(ids.new_id())
-    for index in range(10):
-        Tally.objects.filter(agent_id=first + index).update(stale_days={str(today - back): 0 for back in range(62)})
-    while Tally.objects.exclude(stale_days={}).exists():
-        totals.refresh()
-    with connection.cursor() as cursor:
-        cursor.execute("ANALYZE ledger_dailytotal")
-
-
-def paths():
-    from django.urls import reverse
-
-    from ledger.admin.frame import NAVIGATION
-    from ledger.models import Message
-
-    old, held = Message.objects.order_by("id")[10], Message.objects.filter(state="held").last()
+def _message_lists(old):
     terms = ["(415) 555-0142", old.recipient[2:], "020 7946 0000", old.run.name, old.id, "msg_11", "req_11", "nothing"]
-    queries = [
+    return [
         *(f"q={term}" for term in terms),
         *(f"state__exact={state}" for state in ("delivered", "dead", "expired", "undelivered&review=waiting")),
         *("review=waiting", "asked=week", "p=100", f"run={old.run_id}", f"agent={old.agent_id}&state__exact=unknown"),
+        *("channel=sms", "channel=push", "channel=push&asked=week", "state__exact=rejected&code=none"),
+    ]
+
+
+def _paths():
+    from django.urls import reverse
+
+    from ledger.admin.frame import NAVIGATION
+    from ledger.models import Attempt, Device, Event, Message, OptOut, Reply
+    from ledger.templatetags.console import page_of
+
+    old, held = Message.objects.order_by("id")[10], Message.objects.filter(state="held").last()
+    rows = [
+        old,
+        held,
+        old.run,
+        old.agent,
+        *(model.objects.first() for model in (Attempt, Device, Event, OptOut, Reply)),
     ]
     return [
         *(reverse(f"admin:{entry.page}") for entries in NAVIGATION.values() for entry in entries),
-        *(f"/admin/ledger/message/?{query}" for query in queries),
-        *(f"/admin/ledger/message/{message.id}/change/" for message in (old, held)),
-        "/admin/ledger/message/mark_reviewed/?state__exact=undelivered&review=waiting&code=cause_1",
-        f"/admin/ledger/run/{old.run_id}/change/",
-        f"/admin/ledger/run/?q={old.run.name}",
-        f"/admin/ledger/agent/{old.agent_id}/change/",
+        *(f"{LIST}?{query}" for query in _message_lists(old)),
+        *map(page_of, rows),
+        f"{LIST}mark_reviewed/?state__exact=undelivered&review=waiting&code=cause_1",
+        f"{LIST}cancel/?state__exact=accepted",
+        f"{LIST}{old.id}/resend/",
+        f"/admin/inbox/?agent={held.agent_id}",
+        f"/admin/ledger/run/{held.run_id}/grant/",
+        f"/admin/ledger/agent/{old.agent_id}/edit/",
+        *(f"/admin/ledger/run/?{query}" for query in (f"q={old.run.name}", f"agent={old.agent_id}")),
+        *(f"/admin/ledger/{name}/?q=646 200 0007" for name in ("optout", "reply")),
+        *(f"/admin/ledger/device/?{query}" for query in ("q=user-7", "status__exact=suspended")),
+        "/admin/ledger/optout/?source__exact=import",
         "/admin/ledger/attempt/?provider=sandbox",
         "/admin/ledger/event/?kind__exact=receipt",
+        "/admin/ledger/webhookrefusal/",
         "/admin/recipient/?channel=sms&to=%2B14155550142",
+        "/admin/recipient/?channel=push&to=user-7",
         "/admin/spend/?days=90",
     ]
 
 
-def milliseconds(person, path):
-    started = time.perf_counter()
-    person.read(path)
-    return 1000 * (time.perf_counter() - started)
+def pages(operator):
+    for path in _paths():
+        report(path, partial(operator.read, path), times=5)
 
 
-def main(count=1_000_000):
-    with scratch_database() as url:
-        use_in_this_process(url)
-        from django.conf import settings
+def _ask(operator, count, *, run_budget):
+    """A new agent asks for that many texts, in runs of 20."""
+    from ledger import agents
 
-        from ledger.providers import registry
-        from tests.ledger.admin.console import Person
+    agent, key = agents.add(secrets.token_hex(4), run_budget=run_budget, by="benchmark")
+    bodies = (body | {"run_id": f"run-{index // 20}"} for index, body in enumerate(islice(rig.fresh(), count)))
+    while batch := list(islice(bodies, 100)):
+        login = {"Authorization": f"Bearer {key}"}
+        operator.post("/v1/sms/batch", json={"messages": batch}, headers=login).raise_for_status()
+    return agent
 
-        settings.ALLOWED_HOSTS.append("testserver")
-        # Never called. It makes the inbox look up prices, as it does in production.
-        settings.SMSGUARD_PROVIDER_SETTINGS |= {"INFRAI_API_KEY": "unused", "INFRAI_BASE_URL": "http://127.0.0.1:9"}
-        registry.forget()
-        seed(int(count))
-        operator = Person("operator")
-        medians = {path: statistics.median(milliseconds(operator, path) for _ in range(5)) for path in paths()}
-    for path in sorted(medians, key=medians.get):
-        print(f"{medians[path]:6.0f} ms  {path}")
-    print(f"{int(count):,} messages; median of 5; slowest {max(medians.values()):.0f} ms; target {TARGET_MS} ms")
-    return max(medians.values()) > TARGET_MS
+
+def _approve_all(operator, agent):
+    """As the inbox allows it: a page at a time."""
+    path, approved = f"/admin/inbox/?agent={agent.id}", 0
+    page = operator.read(path)
+    while shown := set(re.findall(r'name="shown" value="(.*?)"', page)):
+        page = operator.submit("/admin/inbox/decide/", page, shown=list(shown), verdict="approve")
+        approved += int(re.search(r"(\d+) messages? approved", page)[1])
+    return f"{approved:,} approved"
+
+
+def decisions(operator):
+    from ledger.plurals import counted
+
+    for count in (1, 1000):
+        messages, held = counted(count, "message"), _ask(operator, count, run_budget=0)
+        report(f"Approve {count:,}", partial(_approve_all, operator, held), expect=f"{count:,} approved")
+        held.messages.update(state="dead", due_at=None)
+        for action, done in (("mark_reviewed", "marked as reviewed"), ("replay", "replayed"), ("cancel", "cancelled")):
+            act = partial(operator.submit, f"{LIST}{action}/?agent={held.id}")
+            report(f"{action.replace('_', ' ').capitalize()} {count:,}", act, expect=f"{messages} {done}")
+        path = f"{LIST}deny/?agent={_ask(operator, count, run_budget=0).id}"
+        report(f"Deny {count:,}", partial(operator.submit, path), expect=f"{messages} denied")
+    for count in (1, 20):
+        run = _ask(operator, count, run_budget=0).runs.get()
+        grant = partial(operator.submit, f"/admin/ledger/run/{run.id}/grant/", extra=count, seen_limit=0)
+        report(f"Grant {count}", grant, expect=f"released {count} held")
+
+
+def imports(operator):
+    from ledger.opt_out_file import MAX_ROWS
+
+    for count, area, region in ((10, 312, "US"), (MAX_ROWS, 212, "US"), (MAX_ROWS, 212, "")):
+        rows = (f"Person {n};({area}) {200 + n // 10_000}-{n % 10_000:04};2026-03-04\r\n" for n in range(count))
+        file = {"file": ("list.csv", "".join(["Name;Phone;Since\r\n", *rows]).encode())}
+        upload = partial(operator.submit, IMPORT, files=file, region=region)
+        if region:
+            page = report(f"Preview {count:,} opt-outs", upload, expect=f"Import {count:,} numbers")
+            confirm = partial(operator.submit, f"{IMPORT}confirm/", page)
+            report(f"Import {count:,} opt-outs", confirm, expect=f"Imported {count:,} new")
+        else:
+            page = report(f"Preview {count:,} unreadable opt-outs", upload, expect=f"{count:,} entries could not")
+            print(f"{len(page) / 1e6:>9,.1f} MB  the page that lists them")
+
+
+def _download(operator, query, memory):
+    rows = -1
+    with operator.stream("GET", f"{LIST}export/?{query}") as response:
+        for chunk in response.raise_for_status().iter_bytes():
+            before, rows = rows, rows + chunk.count(b"\n")
+            if rows // 50_000 > before // 50_000:
+                memory.append(operator.server.memory_mb())
+    return f"[{rows} rows]"
+
+
+def exports(operator):
+    from ledger.models import Message
+
+    memory = [operator.server.memory_mb()]
+    for query, count in (
+        (f"agent={_ask(operator, 100, run_budget=20).id}", 100),
+        ("q=4155550142", Message.objects.filter(recipient="+14155550142").count()),
+        ("", Message.objects.count()),
+    ):
+        report(f"Export {count:,} rows", partial(_download, operator, query, memory), expect=f"[{count} rows]")
+    print(f"{max(memory) - memory[0]:>9,.0f} MB  the server's greatest growth while exporting")
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    main(pages, decisions, imports, exports)
