@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+from django.db import connection
 from django.db.models import QuerySet
 
 from ledger.models import Event, Message
@@ -39,7 +40,7 @@ COLUMNS = {
 # What a spreadsheet would run as a formula, or would read as a number and lose digits of.
 _NOT_KEPT_AS_TEXT = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]|(?:0\d+|\d{12,}|\d+[eE]\d+)$")
 # Where the list separator is a semicolon, Excel ignores our quotes and starts a cell at each of these.
-_FORMULA_INSIDE = re.compile(r'(?<=[;\t\r\n])(?=[ "]*(?:=|[-+@][^;\r\n]*[(|!]))')
+_BEFORE_FORMULA = re.compile(r'[;\t\r\n](?=[ "]*(?:=|[-+@][^;\r\n]*[(|!]))')
 
 
 def as_csv(messages: QuerySet[Message], *, by: str, filters: Iterable[str]) -> Iterator[str]:
@@ -51,20 +52,33 @@ def as_csv(messages: QuerySet[Message], *, by: str, filters: Iterable[str]) -> I
 def _lots(rows: QuerySet[Message, Any]) -> Iterator[str]:
     # Without the mark, Excel reads UTF-8 as the local code page.
     yield "\ufeff" + _lines([list(COLUMNS)])
-    lot = list(rows[:LOT])
+    lot = _first_lot(rows)
     while lot:
-        yield _lines(map(_cells, lot))
-        lot = list(rows.filter(id__lt=lot[-1][0])[:LOT]) if len(lot) == LOT else []
+        yield _lines(_cells(lot))
+        lot = _first_lot(rows.filter(id__lt=lot[-1][0])) if len(lot) == LOT else []
 
 
-def _cells(row: Sequence[Any]) -> list[Any]:
-    key, asked_at, *middle, cost = row
-    kept = [_as_text(cell) if isinstance(cell, str) else cell for cell in middle]
-    return [key, asked_at.isoformat(timespec="seconds"), *kept, "" if cost is None else as_decimal(cost)]
+def _first_lot(rows: QuerySet[Message, Any]) -> list[Any]:
+    lot = list(rows[:LOT])
+    # A slow download must not keep a pooled connection from the sends.
+    connection.close_if_unusable_or_obsolete()
+    return lot
+
+
+def _cells(lot: list[Any]) -> Iterator[Sequence[Any]]:
+    keys, times, *middle, costs = zip(*lot, strict=True)
+    asked_at = [time.isoformat(timespec="seconds") for time in times]
+    kept = [_converted(column, _as_text) if isinstance(column[0], str) else column for column in middle]
+    return zip(keys, asked_at, *kept, _converted(costs, as_decimal), strict=True)
+
+
+def _converted(column: Sequence[Any], convert: Callable[[Any], str]) -> Iterator[str | None]:
+    """Most columns repeat a few values, so each is converted once."""
+    return map({cell: convert(cell) for cell in set(column) if cell is not None}.get, column)
 
 
 def _as_text(cell: str) -> str:
-    return ("'" if _NOT_KEPT_AS_TEXT.match(cell) else "") + _FORMULA_INSIDE.sub("'", cell)
+    return ("'" if _NOT_KEPT_AS_TEXT.match(cell) else "") + _BEFORE_FORMULA.sub(lambda found: f"{found[0]}'", cell)
 
 
 def _lines(rows: Iterable[Sequence[Any]]) -> str:

@@ -1,5 +1,6 @@
 """The suppression list: recording, lifting and importing opt-outs."""
 
+from collections import defaultdict
 from typing import Any
 
 from django import forms
@@ -23,6 +24,8 @@ from ledger.users import Role
 
 LIST = "admin:ledger_optout_changelist"
 NUMBERS_PREVIEWED = 100
+# Any others are named by their lines alone: a browser cannot show a table of 100,000.
+PROBLEMS_IN_FULL = 500
 _SALT = "opt-out import"
 
 
@@ -162,8 +165,19 @@ def _preview(request: HttpRequest, reading: opt_out_file.Reading) -> HttpRespons
         twice=len(reading.numbers) - len(numbers),
         sample=reading.numbers[:NUMBERS_PREVIEWED],
         unshown=len(reading.numbers[NUMBERS_PREVIEWED:]),
-        problems=reading.problems,
+        unread=len(reading.problems),
+        problems=reading.problems[:PROBLEMS_IN_FULL],
+        other_problems=_lines_by_cause(reading.problems[PROBLEMS_IN_FULL:]),
     )
+
+
+def _lines_by_cause(problems: list[opt_out_file.Problem]) -> list[tuple[str, str]]:
+    """Each cause with its lines, of which neighbours are written as a range."""
+    spans: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for line, _, why in problems:
+        follows_on = spans[why] and spans[why][-1][1] == line - 1
+        spans[why].append((spans[why].pop()[0] if follows_on else line, line))
+    return [(why, ", ".join(f"{a}–{b}" if a < b else str(a) for a, b in own)) for why, own in spans.items()]
 
 
 def confirm_import(request: HttpRequest) -> HttpResponse:

@@ -2,9 +2,11 @@ import csv
 import io
 
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 
 from ledger import export
-from ledger.models import Attempt, Device, Event, OptOut, Part
+from ledger.admin import opt_outs
+from ledger.models import Attempt, Device, Event, Message, OptOut, Part
 from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
 from tests.support.caller import NUMBER, stored
 
@@ -47,6 +49,30 @@ def test_an_export_has_no_formula_for_a_spreadsheet_that_splits_at_semicolons(ca
     assert "Hi;'=1+1;'+cmd|x!A1\n'@SUM(A1)\n- milk; +14155550142" in exported
 
 
+def test_an_export_holds_no_connection_while_it_waits_for_its_reader(caller, monkeypatch):
+    caller.send()
+    caller.send_another()
+    monkeypatch.setattr(export, "LOT", 1)
+    # As in a web process, where closing a connection returns it to the pool.
+    monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 0)
+    connection.close()
+
+    _header, *held = [connection.connection for _ in export.as_csv(Message.objects.all(), by="sam", filters=[])]
+
+    assert held == [None, None]
+
+
+def test_the_list_and_its_export_can_be_narrowed_to_one_channel(add_agent):
+    caller, support = add_agent(sandbox=True), Person("support")
+    asked = {"sms": caller.send()["id"], "push": caller.push()["id"]}
+
+    for channel, wanted in asked.items():
+        exported = support.get(f"{LIST}export/", {"channel": channel}).getvalue().decode()
+        for shown in (support.read(LIST, channel=channel), exported):
+            assert [key for key in asked.values() if key in shown] == [wanted]
+    assert support.get(f"{LIST}export/", {"channel": "fax"}).status_code == 404
+
+
 def test_support_records_an_opt_out_which_stops_what_waits(caller):
     answer = caller.send(wait=False)
 
@@ -66,6 +92,19 @@ def test_an_import_names_unreadable_lines_and_waits_for_confirmation(db):
     assert OptOut.objects.get().number == NUMBER
     operator.submit(f"/admin/ledger/optout/{OptOut.objects.get().pk}/lift/", note="They asked")
     assert not OptOut.objects.exists()
+
+
+def test_a_preview_of_many_unreadable_lines_names_the_later_ones_briefly(db, monkeypatch):
+    monkeypatch.setattr(opt_outs, "PROBLEMS_IN_FULL", 1)
+    rows = ["phone", *["4155550142"] * 4, NUMBER, "4155550142", "1.41556E+10"]
+    file = SimpleUploadedFile("list.csv", "\n".join(rows).encode())
+
+    preview = text_of(Person("operator").post("/admin/ledger/optout/import/", {"file": file}))
+
+    assert "6 entries could not be read" in preview
+    assert preview.count("<td>4155550142</td>") == 1
+    assert "+14155550142.</strong> Also on these lines: 3–5, 7</p>" in preview
+    assert "as text.</strong> Also on these lines: 8</p>" in preview
 
 
 def test_a_push_shows_each_device_and_a_suspended_one_can_be_restored(add_agent):
