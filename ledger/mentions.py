@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import phonenumbers
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet, TextField, Value
+from django.db.models.functions import Concat
+from django.db.models.lookups import Regex
 
 from ledger import phones
 
@@ -42,7 +44,9 @@ class Mentions:
         return cls(re.compile(rf"(?<![^\W_]){literal}(?![^\W_])"), literal, distinct)
 
     def candidates(self, rows: QuerySet[M], fields: list[str]) -> QuerySet[M]:
-        return rows.filter(Q(*((f"{field}__regex", self.rough) for field in fields), _connector=Q.OR))
+        # One search a row costs half as much as one a field. A match across two fields only adds a candidate.
+        words = Concat(*fields, Value(""), output_field=TextField())
+        return rows.filter(Regex(words, self.rough))
 
     def scrub(self, value: Any) -> Any:
         """A text, or a JSON value, without the mentions."""

@@ -3,14 +3,13 @@
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from axes.models import AccessAttempt, AccessFailureLog, AccessLog
 from django.conf import settings
 from django.contrib.admin.models import LogEntry
 from django.db.models import Model, QuerySet
 
-from ledger import ids, opt_outs, phones, progress, redaction
+from ledger import ids, opt_outs, phones, progress, redaction, search
 from ledger.book import Book, for_each, in_books, open_book
 from ledger.changes import check_note
 from ledger.content import check_storable
@@ -61,7 +60,7 @@ def erase(recipient: str, *, channel: str, by: str, note: str = "") -> Erasure:
     """`recipient` is a number in any spelling, or a push user id. Safe to run again, also after a crash."""
     check_note(note)
     forms, mentions = _identify(recipient, channel)
-    theirs = messages_to(recipient, channel=channel).values_list("id", flat=True)
+    theirs = search.to_recipient(channel, forms[0]).values_list("id", flat=True)
     done = Erasure(stopped=sum(for_each(theirs.all(), partial(redaction.stop, reason=Halt.ERASED))))
     done.messages = len(in_books(theirs.all(), partial(_erase_messages, mentions, by)))
     if channel == Channel.SMS:
@@ -75,7 +74,7 @@ def erase(recipient: str, *, channel: str, by: str, note: str = "") -> Erasure:
 
 
 def messages_to(recipient: str, *, channel: str) -> QuerySet[Message]:
-    return Message.objects.filter(channel=channel, recipient__in=_identify(recipient, channel)[0])
+    return search.to_recipient(channel, _identify(recipient, channel)[0][0])
 
 
 def _identify(recipient: str, channel: str) -> tuple[tuple[str, ...], Mentions]:
@@ -126,8 +125,10 @@ def _erase_mentions(forms: tuple[str, ...], mentions: Mentions, done: Erasure) -
     if not mentions.distinct:
         done.mentions = _erase_from_allow_lists(forms[0])
         return
-    quoting = set(_candidate_ids(mentions, Message.objects.all(), _LABELS + _SENT_AS_IS, "id"))
-    quoting.update(_candidate_ids(mentions, Attempt.objects.all(), _ATTEMPT_FIELDS, "message_id"))
+    quoting = {
+        *mentions.candidates(Message.objects.all(), _LABELS + _SENT_AS_IS).values_list("id", flat=True),
+        *mentions.candidates(Attempt.objects.all(), _ATTEMPT_FIELDS).values_list("message_id", flat=True),
+    }
     for changed, left in for_each(quoting, partial(_scrub_message, mentions)):
         done.mentions += changed
         done.left += left
@@ -136,10 +137,6 @@ def _erase_mentions(forms: tuple[str, ...], mentions: Mentions, done: Erasure) -
             done.mentions += _scrub_run(mentions, book, book.runs([run_id])[run_id])
     for model, fields in _OTHER_TABLES.items():
         done.mentions += _scrub_table(mentions, model._default_manager.all(), fields)
-
-
-def _candidate_ids(mentions: Mentions, rows: QuerySet[Any], fields: list[str], column: str) -> list[UUID]:
-    return list(mentions.candidates(rows, fields).values_list(column, flat=True))
 
 
 def _erase_from_allow_lists(user_id: str) -> int:
