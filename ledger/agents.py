@@ -10,6 +10,7 @@ from ledger.errors import Invalid
 from ledger.models import Agent, ApiKey, Event, Tally
 
 LONGEST_NAME = 100
+LARGEST_LIMIT = 2_000_000_000
 
 
 def add(name: str, *, sandbox: bool = False, run_budget: int | None = None, by: str) -> tuple[Agent, str]:
@@ -17,8 +18,8 @@ def add(name: str, *, sandbox: bool = False, run_budget: int | None = None, by: 
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise Invalid("name", f"An agent's name needs 1 to {LONGEST_NAME} printable characters.")
-    if run_budget is not None and not 0 <= run_budget <= 2_000_000_000:
-        raise Invalid("budget", "The budget must be a whole number from 0 to 2,000,000,000.")
+    if run_budget is not None and not 0 <= run_budget <= LARGEST_LIMIT:
+        raise Invalid("budget", f"The budget must be a whole number from 0 to {LARGEST_LIMIT:,}.")
     try:
         with transaction.atomic():
             agent = Agent.objects.create(name=name, sandbox=sandbox, run_budget=run_budget)

@@ -9,13 +9,10 @@ from typing import Any
 from django.db.models import QuerySet, Sum
 from django.utils import timezone
 
-from ledger import ids, phones
-from ledger.models import Attempt, DailyTotal, Message
-from ledger.providers import registry
+from ledger import ids
+from ledger.models import DailyTotal
 from ledger.states import WENT_OUT, Channel
 
-PRICE_SAMPLE = 50
-PRICES_LAST = timedelta(days=30)
 _SUMS = {f"all_{name}": Sum(name) for name in ("messages", "segments", "repeats", "priced", "cost_micros")}
 
 
@@ -87,26 +84,3 @@ def _gather(groups: Iterable[dict[str, Any]], key: Callable[[dict[str, Any]], Ha
 
 def _largest_first(figures: dict[str, Figures]) -> list[tuple[str, Figures]]:
     return sorted(figures.items(), key=lambda item: (-item[1].sent, -item[1].messages, item[0]))
-
-
-class Prices:
-    """What the first provider has lately charged for a segment."""
-
-    def __init__(self) -> None:
-        priced = Attempt.objects.filter(
-            provider__in=[provider.name for provider in registry.for_sms()[:1]],
-            started_at__gt=timezone.now() - PRICES_LAST,
-            cost_micros__gt=0,
-        ).order_by("-started_at")
-        recent = priced.values_list("message__recipient", "message__segments", "cost_micros", "currency")
-        self._by_region: dict[str, tuple[int, str]] = {}
-        for number, segments, cost, currency in recent[:PRICE_SAMPLE]:
-            if number and segments and cost:
-                self._by_region.setdefault(phones.region_of(number), (cost // segments, currency))
-
-    def estimate(self, message: Message) -> tuple[int, str] | None:
-        """Millionths and their currency. Prices differ tenfold between countries, so another's is no guide."""
-        if message.channel != Channel.SMS or message.sandbox or not message.recipient:
-            return None
-        price = self._by_region.get(phones.region_of(message.recipient))
-        return (price[0] * message.segments, price[1]) if price else None

@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from ledger.admit import MOST_PER_RUN
 from ledger.models import Message, Run, Tally
-from ledger.spend import Prices
+from ledger.prices import Prices
 from ledger.states import State
 
 # With this many held, an agent would bury everyone else's messages.

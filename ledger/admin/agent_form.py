@@ -8,10 +8,9 @@ from django.conf import settings
 
 from ledger import ids
 from ledger.admin import fields, pages
-from ledger.agents import LONGEST_NAME
+from ledger.agents import LARGEST_LIMIT, LONGEST_NAME
 from ledger.models import Agent
 
-LARGEST_LIMIT = 2_000_000_000
 _E164 = re.compile(r"\+[0-9]{7,15}")
 
 

@@ -10,7 +10,7 @@ from django.urls import URLPattern, reverse
 from django.utils import timezone
 
 from ledger import agents, edits
-from ledger.admin import home, pages
+from ledger.admin import pages, pausing
 from ledger.admin.agent_form import AgentSettings, NewAgent, default_limits
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Agent, ApiKey, Tally
@@ -33,8 +33,8 @@ class AgentAdmin(ReadOnlyAdmin):
         return [
             route("add/", add, "ledger_agent_add"),
             route("<int:pk>/edit/", edit, "edit_agent"),
-            route("<int:pk>/pause/", partial(switch, paused=True), "pause_agent"),
-            route("<int:pk>/resume/", partial(switch, paused=False), "resume_agent"),
+            route("<int:pk>/pause/", pausing.pause, "pause_agent"),
+            route("<int:pk>/resume/", pausing.resume, "resume_agent"),
             route("<int:pk>/key/", issue_key, "issue_key"),
             route("key/<int:pk>/revoke/", revoke_key, "revoke_key"),
         ]
@@ -90,10 +90,6 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 
     form, template = AgentSettings(pages.posted(request), agent), "console/agent_form.html"
     return pages.ask(request, form, act, template=template, title=f"Edit {agent}", button="Save", back=back)
-
-
-def switch(request: HttpRequest, pk: int, *, paused: bool) -> HttpResponse:
-    return home.switch(request, get_object_or_404(Agent, pk=pk), paused=paused)
 
 
 def issue_key(request: HttpRequest, pk: int) -> HttpResponse:

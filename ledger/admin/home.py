@@ -1,24 +1,19 @@
 """The home page: what needs a person, how the service is, and the last two weeks."""
 
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
-from django.contrib import messages
 from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
-from django.urls import reverse
 from django.utils import timezone
 
-from ledger import pause, waiting
+from ledger import waiting
 from ledger.admin import charts, pages, queues, spend
 from ledger.alerts.reading import open_alerts
 from ledger.models import Agent, Breaker, Job, Tally, WebhookRefusal
 from ledger.providers import registry
 from ledger.reconcile.reading import latest
 from ledger.spend import Period
-from ledger.templatetags.console import page_of
 
 DAYS_CHARTED = 14
 REFUSALS_MATTER_FOR = timedelta(days=1)
@@ -56,29 +51,3 @@ def _health() -> dict[str, Any]:
         "reconciliations": latest(),
         "refusals": WebhookRefusal.objects.filter(last_at__gt=timezone.now() - REFUSALS_MATTER_FOR),
     }
-
-
-def switch(request: HttpRequest, agent: Agent | None, *, paused: bool) -> HttpResponse:
-    """Pause or resume one agent, or everything."""
-    back = page_of(agent) if agent else reverse("admin:index")
-    subject = agent.name if agent else "all sending"
-
-    def act(data: dict[str, Any]) -> HttpResponse:
-        if pause.set_paused(agent, paused=paused, by=pages.actor(request), note=data["note"]):
-            messages.success(request, f"{'Paused' if paused else 'Resumed'} {subject}.")
-        else:
-            messages.info(request, f"Nothing changed: {subject} was {'already' if paused else 'not'} paused.")
-        return redirect(back)
-
-    verb = "Pause" if paused else "Resume"
-    lead = (
-        "Nothing new is handed to a provider until you resume. Messages are still taken in; they wait, and can expire."
-        if paused
-        else "Messages that have waited, and have not expired, go out straight away."
-    )
-    form = pages.NoteForm(pages.posted(request))
-    return pages.ask(request, form, act, title=f"{verb} {subject}", button=verb, back=back, lead=lead, danger=paused)
-
-
-pause_everything = partial(switch, agent=None, paused=True)
-resume_everything = partial(switch, agent=None, paused=False)

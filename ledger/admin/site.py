@@ -5,7 +5,7 @@ from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.urls import URLPattern
 
-from ledger.admin import home, inbox, queues, recipients, spend, users
+from ledger.admin import home, inbox, pausing, queues, recipients, spend, users
 from ledger.admin.pages import route
 from ledger.users import Role
 
@@ -13,8 +13,8 @@ from ledger.users import Role
 def routes() -> list[URLPattern]:
     return [
         route("", home.home, "index"),
-        route("pause/", home.pause_everything, "pause", Role.OPERATOR),
-        route("resume/", home.resume_everything, "resume", Role.OPERATOR),
+        route("pause/", pausing.pause, "pause", Role.OPERATOR),
+        route("resume/", pausing.resume, "resume", Role.OPERATOR),
         route("inbox/", inbox.inbox, "inbox"),
         route("inbox/decide/", inbox.decide, "decide", Role.APPROVER),
         route("review/", queues.queues, "queues"),
