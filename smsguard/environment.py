@@ -1,9 +1,12 @@
 """Reads settings from the environment, and refuses a bad one by name."""
 
+import io
 import math
 import os
+import re
 import secrets
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,6 +20,7 @@ from filelock import FileLock
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "django.db.backends.postgresql"
 LARGEST_NUMBER = 2_000_000_000
+_ASSIGNMENT = re.compile(r"""(?:export\s+)?(\w+)\s*=(\s*".*?"|\s*'.*?'|.*?)(?:\s+#.*)?""", re.ASCII)
 
 
 def read_env_file() -> None:
@@ -24,7 +28,20 @@ def read_env_file() -> None:
     if text("SMSGUARD_ENV_FILE") and not path.exists():
         raise ImproperlyConfigured(f"SMSGUARD_ENV_FILE names {path}, which does not exist.")
     if path.is_file():
-        environ.Env.read_env(path, encoding="utf-8-sig", parse_comments=False)
+        environ.Env.read_env(io.StringIO("\n".join(_assignments(path))))
+
+
+def _assignments(path: Path) -> Iterator[str]:
+    """django-environ skips a file or a line that it cannot read, and prints the line with its secret."""
+    try:
+        lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
+    except (OSError, UnicodeError) as error:
+        raise ImproperlyConfigured(f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}.") from None
+    for number, line in enumerate(lines, 1):
+        if found := _ASSIGNMENT.fullmatch(line):
+            yield f"{found[1]}={found[2].strip()}"
+        elif line and not line.startswith("#"):
+            raise ImproperlyConfigured(f"line {number} of {path} must look like NAME=value.")
 
 
 def text(name: str, default: str = "") -> str:
