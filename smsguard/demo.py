@@ -22,6 +22,7 @@ BUDGET = 3
 SETTINGS = {"run_budget": BUDGET, "daily_limit": 10**6, "recipient_limit": 10**6, "require_approval": False}
 CUSTOMER, ENGINEER = "+14155550142", "+14155550177"
 LONGEST_WAIT = 45
+WORKER_STARTS_WITHIN = 5
 
 Say = Callable[[str], None]
 Answer = dict[str, Any]
@@ -31,26 +32,23 @@ def play(url: str, say: Say) -> None:
     try:
         # A proxy from the environment could not reach this machine's loopback.
         with httpx.Client(base_url=url, timeout=30, mounts={"all://127.0.0.1": None, "all://localhost": None}) as http:
-            has_worker = _check_server(http, url)
+            _check_server(http, url)
             with _test_key() as key:
                 http.headers["Authorization"] = f"Bearer {key}"
-                Story(http, say).tell(has_worker=has_worker)
+                Story(http, say).tell()
     except (httpx.TransportError, httpx.InvalidURL):
         raise NotPossible(f"No server answers at {url}. Start one with `smsguard serve`, or give --url.") from None
     say(f"\nAll of this now waits for you in the console: {settings.SMSGUARD_PUBLIC_URL or url}/admin/")
 
 
-def _check_server(http: httpx.Client, url: str) -> bool:
-    """Returns whether a worker runs."""
+def _check_server(http: httpx.Client, url: str) -> None:
     response = http.get("/healthz")
     try:
-        health = response.json()
-        paused, worker = health["paused"], health["worker"]
+        paused = response.json()["paused"]
     except (ValueError, KeyError, TypeError):
         raise NotPossible(f"{url} is not a working smsguard: /healthz gave HTTP {response.status_code}.") from None
     if paused:
         raise NotPossible("Everything is paused, so the demo would have nothing to show. Run `smsguard resume`.")
-    return bool(worker == "running")
 
 
 @contextmanager
@@ -82,13 +80,13 @@ class Story:
         self.ticket = secrets.token_hex(3).upper()
         self.run_id = f"ticket-{self.ticket}"
 
-    def tell(self, *, has_worker: bool) -> None:
+    def tell(self) -> None:
         self.say(f"An agent works on ticket {self.ticket}, with a budget of {BUDGET} texts. Nothing real is sent.")
         self._repeats()
         self._holds()
         unsettled = self._failures()
         self._push()
-        if has_worker:
+        if self._worker_runs():
             self._endings(unsettled)
         else:
             self.say("\nNo worker runs, so nothing expires or gets a receipt until you start `smsguard qcluster`.")
@@ -135,6 +133,13 @@ class Story:
         for words in (f"Ticket {self.ticket} has a new reply.", f"Someone replied to {self.ticket}."):
             push = {"run_id": f"reply-{self.ticket}", "purpose": "reply", "user_id": user, "title": "Support"}
             self._show("reply", user, words, self._call("POST", "/v1/push/send", push | {"text": words}))
+
+    def _worker_runs(self) -> bool:
+        """A server answers a moment before the worker that was started with it."""
+        deadline = time.monotonic() + WORKER_STARTS_WITHIN
+        while not (runs := self._call("GET", "/healthz")["worker"] == "running") and time.monotonic() < deadline:
+            time.sleep(0.25)
+        return runs
 
     def _endings(self, unsettled: dict[str, Answer]) -> None:
         self.say("\nLater, it asks what became of two of them. A receipt takes about 15 seconds.")

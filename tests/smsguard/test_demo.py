@@ -1,11 +1,12 @@
-from ledger import agents
+from ledger import agents, health
 from ledger.models import ApiKey, Attempt, Message
 from smsguard import demo
-from tests.support.processes import free_port
+from tests.support.processes import eventually, free_port
 
 
 def test_the_demo_fills_every_queue_and_can_be_run_again(processes, infrai):
     server = processes.serve(**infrai.env, SMSGUARD_RECIPIENT_LIMIT="1", MAX_SENDS_PER_RUN="1")
+    eventually(lambda: health.read().workers)
 
     for times in (1, 2):
         played = processes.run("demo", "--url", server.url)
