@@ -3,7 +3,7 @@
 import logging
 from typing import Any, NamedTuple
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from rest_framework import exceptions
 
 from api import bodies
@@ -36,8 +36,6 @@ def describe(error: Exception) -> Problem:
             return Problem(401, "unauthorized", str(error))
         case exceptions.APIException():
             return Problem(error.status_code, str(error.get_codes()), str(error.detail))
-        case Http404():
-            return Problem(404, "not_found", "There is no such thing.")
         case NoProvider():
             return Problem(503, "no_provider", str(error))
         case Overloaded():

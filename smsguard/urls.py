@@ -4,7 +4,7 @@ from django.views.generic import RedirectView
 
 urlpatterns = [
     path("v1/", include("api.urls")),
-    path("", include("api.mcp.urls")),
+    path("", include("api.mcp.view")),
     path("webhooks/", include("api.webhooks.urls")),
     path("", include("api.monitoring")),
     path("", include("api.docs")),

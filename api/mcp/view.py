@@ -1,6 +1,7 @@
 """/mcp: the key and the size of the body are checked before the SDK sees anything."""
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import re_path
 
 from api import bodies, errors
 from api.authentication import SenderAuthentication
@@ -18,3 +19,6 @@ def endpoint(request: HttpRequest) -> HttpResponse:
     from api.mcp import server
 
     return server.answer(request, body, key)
+
+
+urlpatterns = [re_path(r"^mcp/?$", endpoint)]

@@ -20,7 +20,7 @@ class Command(LedgerCommand):
         revoke = actions.add_parser("revoke", help="Revoke one of an agent's keys.")
         revoke.add_argument("name")
         revoke.add_argument("key", help="The key, or its start as `agent list` shows it.")
-        actions.add_parser("list", help="List agents with the start of each live key.")
+        actions.add_parser("list", help="List agents with the start of each working key.")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         if action == "add":
@@ -43,4 +43,4 @@ class Command(LedgerCommand):
                 agents.revoke_key(key, by=Event.BY_COMMAND)
                 self.stdout.write(f"Revoked {key}")
                 return
-        raise Invalid("key", f"{agent.name} has no such live key; `smsguard agent list` shows them.")
+        raise Invalid("key", f"{agent.name} has no such working key; `smsguard agent list` shows them.")

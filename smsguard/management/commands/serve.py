@@ -39,7 +39,7 @@ class Command(PlainCommand):
         os.environ["SMSGUARD_ALLOWED_HOSTS"] = " ".join([*settings.ALLOWED_HOSTS, local])
         url = f"http://{local}:{port}"
         greeting = [
-            f"smsguard is serving. Data: {settings.SMSGUARD_DATA_DIR}",
+            f"smsguard is serving. {connection.display_name} database: {connection.settings_dict['NAME']}",
             f"  Console   {settings.SMSGUARD_PUBLIC_URL or url}/admin/",
             f"  API docs  {settings.SMSGUARD_PUBLIC_URL or url}/docs/",
         ]
