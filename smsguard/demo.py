@@ -139,7 +139,7 @@ class Story:
         deadline = time.monotonic() + WORKER_STARTS_WITHIN
         while not (runs := self._call("GET", "/healthz")["worker"] == "running") and time.monotonic() < deadline:
             time.sleep(0.25)
-        return runs
+        return bool(runs)
 
     def _endings(self, unsettled: dict[str, Answer]) -> None:
         self.say("\nLater, it asks what became of two of them. A receipt takes about 15 seconds.")
