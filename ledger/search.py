@@ -63,5 +63,8 @@ def _message_ids(term: str) -> set[UUID]:
 
 
 def to_recipient(channel: str, recipient: str) -> QuerySet[Message]:
-    forms = phones.spellings(recipient) if channel == Channel.SMS else (recipient,)
-    return Message.objects.filter(channel=channel, recipient__in=forms)
+    return Message.objects.filter(channel=channel, recipient__in=forms_of(channel, recipient))
+
+
+def forms_of(channel: str, recipient: str) -> tuple[str, ...]:
+    return phones.spellings(recipient) if channel == Channel.SMS else (recipient,)

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 from ledger.admit import MOST_PER_RUN
 from ledger.models import Message, Run, Tally
 from ledger.prices import Prices
+from ledger.search import forms_of
 from ledger.states import State
 
 # With this many held, an agent would bury everyone else's messages.
@@ -55,12 +56,14 @@ def with_context(messages: Sequence[Message]) -> list[Held]:
     if not messages:
         return []
     subjects: list[dict[str, Any]] = [{"run_id": run_id} for run_id in {message.run_id for message in messages}]
-    subjects += [{"recipient": to, "sandbox": sandbox} for to, sandbox in {(m.recipient, m.sandbox) for m in messages}]
+    forms = {message.id: forms_of(message.channel, message.recipient) for message in messages}
+    people = {(to, message.sandbox) for message in messages for to in forms[message.id]}
+    subjects += [{"recipient": to, "sandbox": sandbox} for to, sandbox in people]
     earlier, prices = _newest_admitted(subjects), Prices()
 
     def context(message: Message) -> Held:
         others = [other for other in earlier if other.id != message.id and other.sandbox == message.sandbox]
-        same_person = [other for other in others if other.recipient == message.recipient][:EARLIER_SHOWN]
+        same_person = [other for other in others if other.recipient in forms[message.id]][:EARLIER_SHOWN]
         same_run = [other for other in others if other.run_id == message.run_id][:EARLIER_SHOWN]
         return Held(message, prices.estimate(message), same_person, same_run)
 

@@ -15,7 +15,7 @@ from ledger.admin import filters, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Run
 from ledger.plurals import counted
-from ledger.states import WENT_OUT, Channel
+from ledger.states import WENT_OUT, Channel, Hold
 from ledger.templatetags import console
 from ledger.users import Role
 
@@ -79,14 +79,15 @@ def grant(request: HttpRequest, pk: UUID) -> HttpResponse:
         messages.success(request, f"Granted {granted}, which released {counted(len(released), 'held message')}.")
         return redirect(back)
 
+    releasable = [message for message in waiting.held().filter(run=run) if message.holds == [Hold.BUDGET]]
     return pages.ask(
         request,
-        Grant(pages.posted(request), initial={"extra": run.held or 1}),
+        Grant(pages.posted(request), initial={"extra": len(releasable) or 1}),
         act,
         template="console/grant.html",
         title="Grant extra sends",
         button="Grant",
         back=back,
         run=run,
-        held=waiting.held().filter(run=run),
+        held=releasable,
     )

@@ -1,6 +1,6 @@
 """A message's life in plain words: whether it left, and each thing that happened to it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
@@ -81,27 +81,20 @@ def verdict(message: Message) -> str:
 def timeline(
     message: Message, events: Sequence[Event], attempts: Sequence[Attempt], devices: dict[int, Device]
 ) -> list[Entry]:
-    entries = [*_asking(message), *(_of_event(message, event) for event in events if not _made(message, event))]
+    entries = [] if message.resend_of_id else [Entry(message.created_at, f"{message.agent.name} asked for it")]
+    entries += [_of_event(message, event) for event in events]
     entries += [_of_attempt(attempt, devices.get(attempt.target)) for attempt in attempts]
-    entries += [Entry(e.at, f"Ordered as a resend by {e.actor}", quote=e.note) for e in events if _made(message, e)]
+    if message.last_repeat_at:
+        title = f"The agent repeated the call {counted(message.repeats, 'time')} in all"
+        entries.append(Entry(message.last_repeat_at, title, detail="No repeat sent anything."))
     if message.redacted_at:
         entries.append(Entry(message.redacted_at, "Its text was removed"))
     return sorted(entries, key=attrgetter("at"))
 
 
-def _made(message: Message, event: Event) -> bool:
-    return event.kind == Kind.RESENT and event.data.get("copy") == str(message.id)
-
-
-def _asking(message: Message) -> Iterator[Entry]:
-    if not message.resend_of_id:
-        yield Entry(message.created_at, f"{message.agent.name} asked for it")
-    if message.last_repeat_at:
-        title = f"The agent repeated the call {counted(message.repeats, 'time')} in all"
-        yield Entry(message.last_repeat_at, title, detail="No repeat sent anything.")
-
-
 def _of_event(message: Message, event: Event) -> Entry:
+    if event.kind == Kind.RESENT and event.data.get("copy") == str(message.id):
+        return Entry(event.at, f"Ordered as a resend by {event.actor}", quote=event.note)
     if event.kind == Kind.RECEIPT:
         delivery = event.data.get("delivery") or ""
         said = ", ".join(filter(None, [event.data.get("state"), event.data.get("code")]))

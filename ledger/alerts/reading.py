@@ -2,5 +2,6 @@ from ledger.models import Alert
 
 
 def open_alerts() -> list[Alert]:
-    """Newest first."""
-    return list(Alert.objects.filter(resolved_at=None).order_by("-raised_at", "-id"))
+    """Newest first, and test agents' after all others, so that their noise hides nothing real."""
+    newest = Alert.objects.filter(resolved_at=None).order_by("-raised_at", "-id")
+    return sorted(newest, key=lambda alert: alert.title.startswith(Alert.SANDBOX_LABEL))

@@ -43,7 +43,7 @@ def _key(trouble: Trouble) -> str:
 
 
 def _words(trouble: Trouble) -> dict[str, str]:
-    label = "[Sandbox] " if trouble.sandbox else ""
+    label = Alert.SANDBOX_LABEL if trouble.sandbox else ""
     return {"title": label + trouble.title, "detail": trouble.detail, "path": trouble.path}
 
 

@@ -6,6 +6,9 @@ from django.utils import timezone
 class Alert(models.Model):
     """One trouble, however many messages it touches. It never holds a text or a number."""
 
+    # Starts the title of an alert about test agents.
+    SANDBOX_LABEL = "[Sandbox] "
+
     kind = models.CharField(max_length=50)
     key = models.CharField(max_length=255)
     # Announced once for its key, instead of being watched until its cause is gone.

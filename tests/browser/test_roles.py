@@ -40,6 +40,17 @@ def test_support_finds_out_whether_a_text_left(caller, visit):
         assert "The parcel is on its way!" in page.locator(".sg-timeline").inner_text()
 
 
+def test_no_filters_menu_leaves_a_phones_screen(db, visit):
+    agents.add("an-agent-whose-name-is-rather-long", by="tests")
+
+    with visit("support", "/admin/ledger/message/", PHONE) as page:
+        page.get_by_text("No agent has asked").wait_for()
+        page.wait_for_load_state()
+        page.locator(".sg-menu summary", has_text="Agent").click()
+        box = page.locator(".sg-menu[open] > div").bounding_box()
+        assert 0 <= box["x"] < box["x"] + box["width"] <= PHONE["width"]
+
+
 def test_an_operator_settles_an_unknown_and_sets_up_an_agent_and_a_template(caller, infrai, visit):
     infrai.queue(drop())
     answer = caller.send()

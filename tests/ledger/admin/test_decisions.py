@@ -166,3 +166,26 @@ def test_one_approval_is_enough_when_the_run_spent_its_budget_after_the_hold(cal
 
     assert "The run has spent its budget" in page
     assert (look_alike["reason"], stored(look_alike).state) == ("look_alike", "queued")
+
+
+def test_a_grant_offers_only_what_it_would_release(caller):
+    caller.change(run_budget=1)
+    caller.send(text="The first")
+    caller.send(purpose="look-alike", text="The first")
+    caller.send(purpose="other", text="Only over budget")
+
+    page = Person("approver").get(f"/admin/ledger/run/{Run.objects.get().pk}/grant/")
+
+    assert page.context["form"].initial["extra"] == 1
+    assert ("Only over budget" in page.text, "The first" in page.text) == (True, False)
+
+
+def test_a_card_shows_what_went_to_the_handsets_other_number(caller):
+    caller.send(to="+5491123456789", text="The first")
+    caller.change(require_approval=True)
+    caller.send(to="+541123456789", run_id="other", text="The second")
+
+    page = Person("approver").read("/admin/inbox/")
+
+    assert "The first" in page
+    assert "Nothing has been sent" not in page

@@ -127,3 +127,12 @@ def test_an_erased_person_is_no_longer_found(caller):
 
     assert answer["id"] not in operator.read(LIST, q=NUMBER)
     assert NUMBER not in operator.read(f"{LIST}{answer['id']}/change/")
+
+
+def test_a_timeline_sums_up_the_repeats_after_the_last_of_them(caller):
+    answer = caller.send()
+    caller.send(text="In other words")
+
+    page = Person("support").read(f"{LIST}{answer['id']}/change/")
+
+    assert page.index("In other words") < page.index("1 time in all")

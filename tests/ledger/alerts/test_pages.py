@@ -39,3 +39,12 @@ def test_only_an_operator_dismisses(gap, role, dismissed_by):
     gap.refresh_from_db()
     assert (gap.dismissed_by, bool(gap.resolved_at)) == (dismissed_by, bool(dismissed_by))
     assert Event.objects.filter(kind="reviewed", actor=role).exists() == bool(dismissed_by)
+
+
+def test_the_home_page_puts_real_trouble_before_newer_sandbox_alerts(gap, add_agent):
+    add_agent(sandbox=True, run_budget=0).send()
+    raise_and_deliver()
+
+    page = Person("support").read("/admin/")
+
+    assert page.index("gap&lt;/b&gt;") < page.index("[Sandbox]")
