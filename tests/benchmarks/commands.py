@@ -76,10 +76,12 @@ def installation():
 def first_uses():
     with installation() as new:
         report("serve, until it answers: first start", lambda: new.processes.serve().kill(), 1)
+    # Another, because the worker that was killed may hold a job that the demo waits for.
+    with installation() as new:
         new.serve()
         report("first GET /openapi.json", partial(new.get, "/openapi.json"), 1)
         report("first MCP call", partial(new.call, "list_messages", {}, None), 1)
-        report("demo, which waits 15 s for a receipt", partial(new.run, f"demo --url {new.url}"), 1)
+        report("demo, which waits for a receipt", partial(new.run, f"demo --url {new.url}"), 1)
 
 
 def commands(ours):
