@@ -6,16 +6,17 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
-from django.db.models.functions import Coalesce
+from django.db.models import TextField
+from django.db.models.functions import Cast, Coalesce
 
 from ledger import progress
 from ledger.content import storable
-from ledger.models import Attempt, Discrepancy, Reconciliation
+from ledger.models import Discrepancy, Reconciliation
 from ledger.plurals import counted
-from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts, Throttled
+from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts, Receipt, Throttled
 from ledger.receipts import provider_ids
 from ledger.reconcile import discrepancies
 from ledger.reconcile.look_ups import MOST_LOOK_UPS
@@ -29,6 +30,10 @@ PERIOD = 30 * DAY
 # The daily job cannot page through more than this in its time, so it then reads only what is new.
 MOST_LISTED_DAILY = 50_000
 OVERLAP = DAY
+# Gives a row only the first time that an id is listed.
+_TICK_OFF = """
+    INSERT INTO ids VALUES (?, NULL, TRUE)
+    ON CONFLICT (id) DO UPDATE SET listed = TRUE WHERE NOT listed RETURNING attempt"""
 
 
 def compare(provider: ListsMessages, report: Reconciliation, pace: Pace) -> None:
@@ -66,49 +71,52 @@ class _Comparison:
         self.look_ups_left = MOST_LOOK_UPS
         self.counts: Counter[str] = Counter()
         self.costs: Counter[str] = Counter()
-        scratch.execute("CREATE TABLE listed (id TEXT PRIMARY KEY) WITHOUT ROWID")
-        scratch.execute("CREATE TABLE ours (id TEXT, attempt TEXT)")
+        scratch.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, attempt TEXT, listed BOOLEAN) WITHOUT ROWID")
+        scratch.executemany("INSERT OR IGNORE INTO ids VALUES (?, ?, FALSE)", self._due())
+
+    def _due(self) -> Iterator[tuple[str, str]]:
+        """The ids that the list should hold by now, each with its attempt's."""
+        period = (self.since + CLOCK_SKEW, self.report.created_at - bill_lag())
+        due = self.attempts.filter(started_at__range=period, provider_message_id__gt="")
+        provider_id = Coalesce("parts__provider_message_id", "provider_message_id")
+        return due.values_list(provider_id, Cast("id", TextField())).iterator()
 
     def extras(self) -> Iterator[Discrepancy]:
         listing = self.provider.list_messages(self.since, self.report.created_at + CLOCK_SKEW)
-        for batch in discrepancies.batches(self._each_once(listing)):
+        for batch in discrepancies.batches(self._unexpected(listing)):
             known = provider_ids.known(self.report.provider, {row.receipt.message_id for row in batch})
             extras = self.strangers.not_ours([row for row in batch if row.receipt.message_id not in known])
             self.counts["extra"] += len(extras)
             yield from map(discrepancies.extra, extras)
 
-    def _each_once(self, listing: Iterable[Listed]) -> Iterator[Listed]:
-        """New sends shift the pages, so a message can come twice."""
+    def _unexpected(self, listing: Iterable[Listed]) -> Iterator[Listed]:
+        """Tick off and count the whole list. New sends shift its pages, so a message can come twice."""
         for row in listing:
             self.pace.check()
-            receipt = replace(row.receipt, message_id=storable(row.receipt.message_id, 255))
-            if self.scratch.execute("INSERT OR IGNORE INTO listed VALUES (?)", [receipt.message_id]).rowcount:
-                self.counts["listed"] += 1
-                if receipt.cost_micros is None:
-                    self.counts["unpriced"] += 1
-                else:
-                    self.costs[storable(receipt.currency, 3)] += receipt.cost_micros
-                yield replace(row, receipt=receipt)
+            provider_id = storable(row.receipt.message_id, 255)
+            for (attempt,) in self.scratch.execute(_TICK_OFF, [provider_id]).fetchall():
+                self._count(row.receipt)
+                if attempt is None:
+                    yield replace(row, receipt=replace(row.receipt, message_id=provider_id))
+
+    def _count(self, receipt: Receipt) -> None:
+        self.counts["listed"] += 1
+        if receipt.cost_micros is None:
+            self.counts["unpriced"] += 1
+        else:
+            self.costs[storable(receipt.currency, 3)] += receipt.cost_micros
 
     def missing(self) -> Iterator[Discrepancy]:
-        ids = self._due().values_list(Coalesce("parts__provider_message_id", "provider_message_id"), "id")
-        self.scratch.executemany("INSERT INTO ours VALUES (?, ?)", ((i, key.hex) for i, key in ids.iterator()))
         # At random, so that the look-ups of successive reports reach them all.
-        unlisted = self.scratch.execute("SELECT * FROM ours WHERE id NOT IN listed ORDER BY random()")
-        for batch in discrepancies.batches(unlisted):
+        unlisted = self.scratch.execute("SELECT id, attempt FROM ids WHERE NOT listed ORDER BY random()")
+        for batch in discrepancies.batches((provider_id, UUID(key)) for provider_id, key in unlisted):
             self.pace.check()
-            attempts = self.attempts.select_related("message").in_bulk([key for _, key in batch])
-            by_key = {key.hex: attempt for key, attempt in attempts.items()}
+            by_key = self.attempts.select_related("message").in_bulk([key for _, key in batch])
             denied = self._denied_before([provider_id for provider_id, _ in batch])
             for provider_id, key in batch:
                 if self._is_missing(provider_id, denied=provider_id in denied or bool(by_key[key].missing_at)):
                     self.counts["missing"] += 1
                     yield discrepancies.missing(by_key[key], provider_id)
-
-    def _due(self) -> QuerySet[Attempt]:
-        """The accepted attempts that the list should hold by now."""
-        period = (self.since + CLOCK_SKEW, self.report.created_at - bill_lag())
-        return self.attempts.filter(started_at__range=period, provider_message_id__gt="")
 
     def _denied_before(self, ids: list[str]) -> set[str]:
         rows = Discrepancy.objects.filter(

@@ -16,7 +16,8 @@ from ledger.reconcile.windows import Window
 Outcome = Attempt.Outcome
 
 # Whatever a person has decided about these, only the provider knows.
-UNANSWERED = Q(outcome__in=[Outcome.UNKNOWN, Outcome.PENDING])
+NO_ANSWER = (Outcome.UNKNOWN, Outcome.PENDING)
+UNANSWERED = Q(outcome__in=NO_ANSWER)
 # What such a call means for the bill depends on the others under its key.
 _ENTANGLED = UNANSWERED | Q(pinned=True) | Q(idempotent_replay=True)
 
@@ -102,8 +103,7 @@ def _entangled(provider: str, attempts: QuerySet[Attempt]) -> Iterator[Lot]:
 def _under_one_key(calls: list[Any]) -> Iterator[Lot]:
     """Leaves out the calls that `_plain` counts."""
     accepted = [call for call in calls if call.outcome == Outcome.ACCEPTED]
-    doubtful = [call for call in calls if call.outcome in (Outcome.UNKNOWN, Outcome.PENDING) or call.pinned]
-    doubtful = [call for call in doubtful if call.outcome != Outcome.ACCEPTED]
+    doubtful = [c for c in calls if c.outcome in NO_ANSWER or (c.pinned and c.outcome != Outcome.ACCEPTED)]
     replays = [call for call in accepted if call.idempotent_replay]
     yield from (_alone(Kind.REPLAY, call) for call in replays)
     if replays and replays == accepted:

@@ -9,9 +9,7 @@ from ledger import progress
 from ledger.look_alike import essence
 from ledger.models import Attempt
 from ledger.providers.reads import CLOCK_SKEW, Delivery, Listed
-from ledger.reconcile.lots import reached
-
-Outcome = Attempt.Outcome
+from ledger.reconcile.lots import NO_ANSWER, reached
 
 
 class Strangers:
@@ -55,7 +53,7 @@ class Strangers:
 
     def _carries_reference(self, row: Listed, referred: dict[UUID, Attempt]) -> bool:
         attempt = referred.get(row.receipt.attempt_id) if row.receipt.attempt_id else None
-        if attempt and _unanswered(attempt):
+        if attempt and attempt.outcome in NO_ANSWER:
             self.by_reference.add(attempt.id)
         return attempt is not None and _could_have_made(attempt, row)
 
@@ -63,19 +61,15 @@ class Strangers:
         for attempt in attempts:
             if attempt.id not in self._matched and _could_have_made(attempt, row) and _alike(attempt, row):
                 self._matched.add(attempt.id)
-                if _unanswered(attempt):
+                if attempt.outcome in NO_ANSWER:
                     self.by_likeness.add(attempt.id)
                 return True
         return False
 
 
-def _unanswered(attempt: Attempt) -> bool:
-    return attempt.outcome in (Outcome.UNKNOWN, Outcome.PENDING)
-
-
 def _could_have_made(attempt: Attempt, row: Listed) -> bool:
     """A provider may list a call that it refused, but not as a text that went out."""
-    return _unanswered(attempt) or attempt.outcome == Outcome.ACCEPTED or row.receipt.delivery == Delivery.UNDELIVERED
+    return attempt.outcome in (*NO_ANSWER, Attempt.Outcome.ACCEPTED) or row.receipt.delivery == Delivery.UNDELIVERED
 
 
 def _alike(attempt: Attempt, row: Listed) -> bool:
