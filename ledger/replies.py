@@ -1,10 +1,11 @@
 """What recipients text back: STOP suppresses their number, START lifts that, and everything is kept."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from unicodedata import normalize
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
@@ -35,9 +36,10 @@ def receive(provider: str, inbound: Inbound) -> None:
         # Before the row is written: if we die in between, the provider's next try must still act.
         _stop(provider, number, sent_at)
     content = {"number": number or storable(inbound.phone, 20), "text": storable(inbound.text, LONGEST_TEXT)}
-    with transaction.atomic():
-        _, is_new = Reply.objects.get_or_create(defaults=content, **key)
-        if is_new and number and not stops and _says(inbound, START, "START"):
+    # The same reply may have come twice at once.
+    with suppress(IntegrityError), transaction.atomic():
+        Reply.objects.create(**key, **content)
+        if number and not stops and _says(inbound, START, "START"):
             opt_outs.lift(_liftable(provider, number, sent_at), by=Event.BY_PROVIDER, note=provider)
 
 

@@ -118,7 +118,7 @@ class ListsMessages(ABC):
     def list_messages(self, start: datetime, end: datetime) -> Iterator[Listed]:
         """Every outgoing message created from `start` up to but not including `end`, through every page.
 
-        Twilio may leave out one that it has not sent yet: ask for its receipt before calling it missing.
+        One may come twice. Twilio may omit one that it has not sent yet: ask for its receipt before missing it.
         """
 
 

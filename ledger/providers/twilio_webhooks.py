@@ -30,7 +30,7 @@ def read_inbound(auth_token: str, webhook: Webhook) -> Inbound:
     if not MESSAGE_SID.fullmatch(fields["MessageSid"]):
         raise WebhookRefused("The request's MessageSid is not one of Twilio's.")
     opt_out_type = fields.get("OptOutType", "").upper()
-    return Inbound(fields["MessageSid"], fields["From"], fields.get("To", ""), fields["Body"], opt_out_type)
+    return Inbound(fields["MessageSid"], fields["From"], fields["Body"], opt_out_type)
 
 
 def _signature(auth_token: str, url: str, fields: Iterable[tuple[str, str]]) -> str:

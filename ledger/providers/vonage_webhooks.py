@@ -104,7 +104,7 @@ def read_inbound(proof: Proof, webhook: Webhook) -> Inbound:
     fields = require(proof.verified_fields(webhook), "messageId", "msisdn")
     if "status" in fields:
         raise WebhookUnreadable("This is a delivery receipt, and belongs at /webhooks/vonage/status.")
-    phone, ours = e164(fields["msisdn"]), fields.get("to", "")
+    phone = e164(fields["msisdn"])
     fragment = fields.get("concat", "").lower() == "true"
     sent_at = iso_date(fields.get("message-timestamp"))
-    return Inbound(fields["messageId"], phone, ours, fields.get("text", ""), fragment=fragment, sent_at=sent_at)
+    return Inbound(fields["messageId"], phone, fields.get("text", ""), fragment=fragment, sent_at=sent_at)

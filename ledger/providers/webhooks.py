@@ -15,7 +15,6 @@ class Inbound:
 
     message_id: str
     phone: str
-    to: str
     text: str
     # "STOP", "START" or "HELP" where the provider itself has acted on the reply.
     opt_out_type: str = ""

@@ -22,7 +22,7 @@ from tests.support.processes import eventually
 
 TEXTS = {"short": "Your order has shipped.", "long, not GSM-7": "ご注文の商品を発送しました。" * 40}
 USERS = 20
-# As many sends at once as the docs say will each be polled within 30 s.
+# A quarter more than the bursts for which docs/receipts.md promises a first poll within 30 s.
 BURSTS = {FakeInfrai: 500, FakeTwilio: 2500, FakeVonage: 50}
 WAITS = """
     SELECT count(*), max(extract(epoch FROM changed_at - created_at)) FROM ledger_message WHERE state = 'delivered'"""
