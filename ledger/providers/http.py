@@ -103,9 +103,8 @@ class Http:
         self._secrets = [secret for secret in secrets if secret]
         self._headers = {"host": base.netloc.decode(), "user-agent": "smsguard", **(headers or {})}
         self._url = lru_cache(maxsize=16)(partial(_join, base))
-        secure = base.scheme == "https"
-        tls = httpx.create_ssl_context() if secure else None
-        self._new_line = partial(Line, secure=secure, tls=tls, proxy=_proxy_for(base), http2=http2)
+        tls = httpx.create_ssl_context() if base.scheme == "https" else None
+        self._new_line = partial(Line, base, tls=tls, proxy=_proxy_for(base), http2=http2)
         self._idle_seconds = idle_seconds
         # A stack, so that the lines in use stay warm and the rest age out at the bottom.
         self._idle: deque[Line] = deque()
@@ -178,7 +177,7 @@ class Http:
         with suppress(IndexError):
             while True:
                 line = self._idle.pop()
-                if not self._is_old(line) and not line.call.was_hung_up_on():
+                if not self._is_old(line) and line.is_reusable():
                     return line
                 line.close()
         return self._new_line()
@@ -199,6 +198,9 @@ class Http:
         if not request_left:
             cause = "it timed out" if timed_out else self.scrub(str(error)) or type(error).__name__
             return CallFailed("unreachable", f"Could not connect to {host}: {cause}.", unreached=True)
+        if isinstance(error, httpcore.ConnectionNotAvailable):
+            # HTTP/2's GOAWAY names the last request that the server will act on, and ours came after it.
+            return CallFailed("unreachable", f"{host} closed the connection without taking the call.", unreached=True)
         if timed_out:
             return CallFailed("timeout", f"{host} did not answer in time.", unreached=False)
         if isinstance(error, _TooLarge):

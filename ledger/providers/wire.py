@@ -17,15 +17,25 @@ import httpx
 class Line(httpx.HTTPTransport):
     """An httpx transport with a single connection, used by one thread at a time."""
 
-    def __init__(self, *, secure: bool, tls: ssl.SSLContext | None, proxy: httpcore.Proxy | None, http2: bool) -> None:
+    def __init__(
+        self, url: httpx.URL, *, tls: ssl.SSLContext | None, proxy: httpcore.Proxy | None, http2: bool
+    ) -> None:
         # A tunnel is opened in clear, or under the proxy's own TLS, before any of the request is written.
-        layers = int(secure) + int(proxy is not None and proxy.url.scheme == b"https")
+        layers = int(url.scheme == "https") + int(proxy is not None and proxy.url.scheme == b"https")
         self.call = Call(layers, http2)
         self.idle_since = 0.0
-        # HTTPTransport's constructor only builds this pool, and has no parameter for a network backend.
-        self._pool = httpcore.ConnectionPool(
+        pool = httpcore.ConnectionPool(
             ssl_context=tls, proxy=proxy, http1=not http2, http2=http2, network_backend=self.call
         )
+        self._connection = pool.create_connection(httpcore.URL(str(url)).origin)
+        # HTTPTransport's constructor only builds a pool, and has no parameter for a network backend. A connection
+        # does all that it asks of one, without the search for a free connection and the retry on another.
+        self._pool = self._connection  # type: ignore[assignment]
+
+    def is_reusable(self) -> bool:
+        """An idle socket with something to read has been closed by the server, or holds HTTP/2's GOAWAY."""
+        stream = self.call.stream
+        return stream is not None and self._connection.is_available() and not stream.get_extra_info("is_readable")
 
 
 class Call(httpcore.NetworkBackend):
@@ -47,10 +57,6 @@ class Call(httpcore.NetworkBackend):
         if seconds <= 0:
             raise httpcore.ReadTimeout
         return seconds
-
-    def was_hung_up_on(self) -> bool:
-        """httpcore checks an idle HTTP/1.1 socket itself, but would miss HTTP/2's GOAWAY."""
-        return self.http2 and self.stream is not None and bool(self.stream.get_extra_info("is_readable"))
 
     def connect_tcp(
         self,

@@ -89,6 +89,11 @@ class Connection(asyncio.Protocol):
                 self.window_opened.clear()
                 await self.window_opened.wait()
 
+    async def go_away(self, last_stream_id):
+        self.h2.close_connection(last_stream_id=last_stream_id)
+        self.flush()
+        await asyncio.Future()
+
     async def drip(self, stream_id, wire):
         if wire == "drip_body":
             self.h2.send_headers(stream_id, [(":status", "200")])
@@ -124,6 +129,9 @@ class FakeHttp2Server(FakeServer):
         await asyncio.sleep(0.01)
 
     async def _perform(self, request, behaviour, response):
+        if behaviour.wire == "go_away":
+            # A client's streams have odd ids.
+            await request.connection.go_away(request.id if behaviour.accepted else request.id - 2)
         if behaviour.wire.startswith("drip"):
             await request.connection.drip(request.id, behaviour.wire)
         return await super()._perform(request, behaviour, response)

@@ -22,7 +22,7 @@ class Behaviour:
     status: int | None = None
     body: object = b""
     headers: dict = field(default_factory=dict)
-    # What happens on the connection: answer, hold, hang, drop, drip_headers or drip_body.
+    # What happens on the connection: answer, hold, hang, drop, drip_headers, drip_body or go_away.
     wire: str = "answer"
     latency: float = 0
 
@@ -50,6 +50,11 @@ def hang(*, accepted=False):
 
 def drop(*, accepted=False, latency=0):
     return Behaviour(accepted=accepted, wire="drop", latency=latency)
+
+
+def go_away(*, accepted):
+    """HTTP/2 only: end the connection without an answer, and say whether this request was acted on."""
+    return Behaviour(accepted=accepted, wire="go_away")
 
 
 def drip(part="body"):

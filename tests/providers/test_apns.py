@@ -11,7 +11,7 @@ from ledger.providers.base import Outcome, TokenVerdict
 from ledger.providers.push import MAX_PAYLOAD, payload_size
 from tests.fakes.apns import FakeApns
 from tests.fakes.keys import ec_key, key_file, pem, rsa_key
-from tests.fakes.script import refuse, respond
+from tests.fakes.script import go_away, refuse, respond
 from tests.providers.entry import configured, outbound
 from tests.providers.push_entries import APNS_TOKEN
 
@@ -80,6 +80,16 @@ def test_a_token_stays_inside_its_path_segment(fake, apns, token):
 def test_the_longest_token_that_can_be_registered_fits_in_a_request(fake, apns):
     token = "/" * DeviceSerializer().fields["token"].max_length
     assert (apns.send(outbound(token)).outcome, fake.calls[0].to) == (Outcome.ACCEPTED, token)
+
+
+@pytest.mark.parametrize(("accepted", "outcome"), [(False, Outcome.RETRY), (True, Outcome.UNKNOWN)])
+def test_a_goaway_allows_a_retry_only_of_a_request_that_it_leaves_out(fake, apns, accepted, outcome):
+    apns.send(outbound(to=APNS_TOKEN))
+    fake.queue(go_away(accepted=accepted))
+
+    assert apns.send(outbound(to=APNS_TOKEN)).outcome is outcome
+    assert len(fake.calls) == 2
+    assert apns.send(outbound(to=APNS_TOKEN)).outcome is Outcome.ACCEPTED
 
 
 def test_the_largest_payload_that_the_ledger_admits_is_accepted(apns):

@@ -122,6 +122,14 @@ def test_a_connection_that_the_provider_closed_makes_no_false_unknown():
             fake.close_connections()
 
 
+def test_a_connection_is_not_used_again_after_its_last_answer():
+    with FakeInfrai() as fake:
+        adapter = configured(Infrai, fake)
+        fake.queue(respond(429, headers={"Connection": "close"}))
+
+        assert [adapter.send(outbound()).outcome for _ in range(2)] == [Outcome.RETRY, Outcome.ACCEPTED]
+
+
 FORKING = """
 import os, sys
 from ledger.providers.http import Http
