@@ -1,5 +1,6 @@
 """What a message says: checked, measured and frozen."""
 
+import re
 from collections.abc import Mapping
 
 import regex
@@ -12,7 +13,7 @@ from ledger.states import Channel
 
 LONGEST_TEXT = 1600
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Default_Ignorable_Code_Point}]")
-_UNSTORABLE = regex.compile(r"[\x00\ud800-\udfff]")
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def storable(text: str, longest: int) -> str:

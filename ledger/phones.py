@@ -197,10 +197,28 @@ def _read(dialled: str, region: str | None) -> tuple[PhoneNumber, int]:
     if dialled.startswith("+"):
         # Most input is E.164 already, and parsing would cost more than the validation does.
         number = _split(dialled)
-        if (kind := phonenumbers.number_type(number)) != PhoneNumberType.UNKNOWN:
+        if (kind := _kind(number)) != PhoneNumberType.UNKNOWN:
             return number, kind
     number = _parse(dialled, region)
-    return number, phonenumbers.number_type(number)
+    return number, _kind(number)
+
+
+def _kind(number: PhoneNumber) -> int:
+    """Nearly all are mobiles, which the library tries last of ten kinds, and in North America twice."""
+    mobiles = _mobile_pattern(number.country_code)
+    if mobiles and mobiles.fullmatch(phonenumbers.national_significant_number(number)):
+        return PhoneNumberType.MOBILE
+    return phonenumbers.number_type(number)
+
+
+@cache
+def _mobile_pattern(country_code: int) -> re.Pattern[str] | None:
+    """From the library's own data, for the main region with that code."""
+    plan = PhoneMetadata.metadata_for_region(phonenumbers.region_code_for_country_code(country_code))
+    if not (plan and plan.mobile):
+        return None
+    premium = plan.premium_rate.national_number_pattern if plan.premium_rate else ""
+    return re.compile(f"(?!(?:{premium})$)(?:{plan.mobile.national_number_pattern})")
 
 
 def _parse(dialled: str, region: str | None) -> PhoneNumber:

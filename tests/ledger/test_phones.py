@@ -1,3 +1,5 @@
+import random
+
 import phonenumbers
 import pytest
 from hypothesis import given, settings
@@ -149,6 +151,26 @@ def test_search_offers_nothing_that_the_input_cannot_mean(typed, found):
 def test_countries_that_share_a_code_are_told_apart():
     numbers = [US, "+18762101234", "+14165550123", "+552188765432", "+80012345678", "user-7"]
     assert [phones.region_of(number) for number in numbers] == ["US", "JM", "CA", "BR", "001", "ZZ"]
+
+
+def test_a_number_can_be_texted_exactly_when_the_library_finds_it_valid_and_not_premium():
+    chance, kinds = random.Random(1), phonenumbers.PhoneNumberType
+    examples = [
+        phonenumbers.example_number_for_type(region, kind)
+        for region in sorted(phonenumbers.SUPPORTED_REGIONS - {"MX"})
+        for kind in (kinds.MOBILE, kinds.PREMIUM_RATE)
+    ]
+    for example in filter(None, examples * 10):
+        digits = list(phonenumbers.national_significant_number(example))
+        place = chance.randrange(len(digits))
+        digits[place : place + chance.randrange(3)] = chance.choices("0123456789", k=chance.randrange(3))
+        number = phonenumbers.PhoneNumber(example.country_code, int("".join(digits)))
+        e164 = written(number, "E164")
+        try:
+            sendable = phones.normalise(e164) == e164
+        except BadNumber:
+            sendable = False
+        assert sendable == (phonenumbers.number_type(number) not in (kinds.UNKNOWN, kinds.PREMIUM_RATE)), e164
 
 
 def test_time_zones_are_all_that_the_number_could_be_in():
