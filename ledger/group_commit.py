@@ -24,6 +24,9 @@ MOST_ITEMS_PER_COMMIT = 400
 LONGEST_QUEUE_WAIT = 5
 # A caller looks for itself this often, in case the commit that would wake it is stuck behind a lock.
 LONGEST_OVERSLEEP = 0.1
+# How long a process that gives way leaves the locks alone, for each second that it has spent on them.
+REST_PER_SECOND = 3
+LONGEST_REST = 0.05
 
 
 class _Work:
@@ -44,6 +47,8 @@ class _Work:
 
 
 class _Committer:
+    gives_way = False
+
     def __init__(self) -> None:
         self.queue: SimpleQueue[_Work] = SimpleQueue()
         self._asleep: list[_Work] = []
@@ -51,14 +56,17 @@ class _Committer:
 
     def _serve(self) -> None:
         while True:
-            for works in self._next_groups().values():
+            groups, started = self._next_groups(), time.monotonic()
+            for works in groups.values():
                 self._commit_with_care(works)
                 self._wake()
                 for work in works:
                     work.finished = True
                 self._asleep = works
-            if self.queue.empty():
+            if self.gives_way or self.queue.empty():
                 self._wake()
+            if self.gives_way:
+                time.sleep(min(REST_PER_SECOND * (time.monotonic() - started), LONGEST_REST))
 
     def _wake(self) -> None:
         for work in self._asleep:
@@ -121,6 +129,11 @@ def _committer() -> _Committer:
             if pid not in _committers:
                 _committers[pid] = _Committer()
     return _committers[pid]
+
+
+def give_way() -> None:
+    """For the worker, on which no agent waits. It then commits in larger groups, and less often in their way."""
+    _Committer.gives_way = True
 
 
 def commit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Sequence[Result]:

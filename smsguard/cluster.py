@@ -17,7 +17,7 @@ from django_q.cluster import Sentinel
 from django_q.tasks import async_task
 
 from ledger.calls import SAVING_PATIENCE
-from ledger.group_commit import DATABASE_TROUBLE
+from ledger.group_commit import DATABASE_TROUBLE, give_way
 from ledger.worker import drain, jobs, shift
 from smsguard import logs
 from smsguard.processes import calm_the_collector, when_orphaned, yield_politely
@@ -82,7 +82,9 @@ def _drain_is_alive() -> bool:
 
 def run() -> None:
     logs.capture_strays()
+    logs.skip_unlogged_details()
     yield_politely()
+    give_way()
     sentinel_pid = os.getpid()
     os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _leave_alone))
     calm_the_collector()

@@ -1,6 +1,7 @@
 """One JSON object a line. Fields come from `extra={"ids": {...}}`; keys, texts and whole numbers stay out."""
 
 import logging
+import os
 import re
 import sqlite3
 import sys
@@ -44,6 +45,7 @@ _FRAME = re.compile(r'^  File "([^"]+)", line (\d+), in (\S+)$', re.MULTILINE)
 _RAISED = re.compile(r"^  .*\n([\w.]+)(?::|$)", re.MULTILINE)
 _TASK_RESULT = re.compile(r"(?<=\)) - .*")
 LONGEST_LINE = 500
+STANDARD_ERROR = 2
 
 
 class JSONFormatter(logging.Formatter):
@@ -53,6 +55,23 @@ class JSONFormatter(logging.Formatter):
         if record.exc_info and record.exc_info[1]:
             line |= _of_exception(record.exc_info[1])
         return orjson.dumps(line, default=str).decode()
+
+
+class LineHandler(logging.Handler):
+    """Writes each line to standard error in one call, so that hundreds of senders need not queue for a lock."""
+
+    def handle(self, record: logging.LogRecord) -> bool:
+        try:
+            os.write(STANDARD_ERROR, f"{self.format(record)}\n".encode())
+        except Exception:
+            self.handleError(record)
+        return True
+
+
+def skip_unlogged_details() -> None:
+    """The switches that the logging HOWTO gives for what no line of ours shows."""
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 
 def capture_strays() -> None:

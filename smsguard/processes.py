@@ -9,9 +9,9 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 
@@ -69,19 +69,36 @@ def yield_politely() -> None:
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
-def keep_to_one_core() -> None:
-    """The GIL lets a process use only one, and handing it from core to core costs about an eighth of the sends."""
-    if sys.platform != "linux":
-        return
+def on_one_core(application: WSGIApplication) -> WSGIApplication:
+    """The GIL lets Python use only one, and handing it from core to core costs about an eighth of the sends.
+
+    Each thread moves there with its first request, so granian's own threads, which need no GIL, stay free.
+    """
+    if sys.platform != "linux" or (core := _claim_core()) is None:
+        return application
+    thread = threading.local()
+
+    def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not hasattr(thread, "moved"):
+            thread.moved = True
+            # A container's cores can change while it runs.
+            with suppress(OSError):
+                os.sched_setaffinity(0, {core})
+        return application(environ, start_response)
+
+    return serve
+
+
+def _claim_core() -> int | None:
     cores = list(os.sched_getaffinity(0))
     # At random, since processes in other containers cannot see this one's claim.
     for core in random.sample(cores, len(cores)):
         with suppress(OSError), socket.socket(socket.AF_UNIX) as claim:
             # An abstract address, which one process can hold and which is freed when it dies.
             claim.bind(f"\0smsguard-core-{core}")
-            os.sched_setaffinity(0, {core})
             claim.detach()
-            return
+            return core
+    return None
 
 
 def calm_the_collector() -> None:
@@ -91,16 +108,15 @@ def calm_the_collector() -> None:
     gc.set_threshold(10_000)
 
 
-def load_web_process(server: int) -> Any:
+def load_web_process(server: int) -> WSGIApplication:
     """Runs first in each of granian's new processes, where Django is not set up yet."""
     leave_ctrl_c_to_the_server()
     yield_politely()
     wake_for_signals()
     from smsguard.wsgi import application
 
-    if settings.SMSGUARD_PIN_CORES:
-        keep_to_one_core()
     logs.capture_strays()
+    logs.skip_unlogged_details()
     when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
     calm_the_collector()
-    return application
+    return on_one_core(application) if settings.SMSGUARD_PIN_CORES else application

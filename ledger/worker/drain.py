@@ -27,10 +27,10 @@ from ledger.worker import jobs, shift, sweeps
 
 logger = logging.getLogger(__name__)
 
-MOST_IN_FLIGHT = 768
+MOST_IN_FLIGHT = 1024
 # Kept free, so that an urgent message never waits for the backlog's calls to end.
 URGENT_SLOTS = 32
-MOST_PER_CLAIM = 100
+MOST_PER_CLAIM = 200
 BUSY_TICK = 0.02
 IDLE_TICK = 0.2
 CHORES_EVERY = 1
