@@ -3,10 +3,8 @@
 import io
 import math
 import os
-import re
 import secrets
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,33 +13,29 @@ import environ
 import phonenumbers
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
+from dotenv.parser import parse_stream
 from filelock import FileLock
 
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "django.db.backends.postgresql"
 LARGEST_NUMBER = 2_000_000_000
-_ASSIGNMENT = re.compile(r"""(?:export\s+)?(\w+)\s*=(\s*".*?"|\s*'.*?'|.*?)(?:\s+#.*)?""", re.ASCII)
 
 
 def read_env_file() -> None:
     path = Path(os.environ.get("SMSGUARD_ENV_FILE", ".env"))
     if text("SMSGUARD_ENV_FILE") and not path.exists():
         raise ImproperlyConfigured(f"SMSGUARD_ENV_FILE names {path}, which does not exist.")
-    if path.is_file():
-        environ.Env.read_env(io.StringIO("\n".join(_assignments(path))))
-
-
-def _assignments(path: Path) -> Iterator[str]:
-    """django-environ skips a file or a line that it cannot read, and prints the line with its secret."""
     try:
-        lines = [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
+        content = path.read_text("utf-8") if path.is_file() else ""
     except (OSError, UnicodeError) as error:
         raise ImproperlyConfigured(f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}.") from None
-    for number, line in enumerate(lines, 1):
-        if found := _ASSIGNMENT.fullmatch(line):
-            yield f"{found[1]}={found[2].strip()}"
-        elif line and not line.startswith("#"):
-            raise ImproperlyConfigured(f"line {number} of {path} must look like NAME=value.")
+    for name, value, (source, first_line), unreadable in parse_stream(io.StringIO(content)):
+        if name and name.isidentifier() and value is not None:
+            os.environ.setdefault(name, value)
+        elif name or unreadable:
+            # Skipping a mistyped DATABASE_URL would start an empty ledger. The line may hold a secret.
+            line = first_line + source.removesuffix(source.lstrip()).count("\n")
+            raise ImproperlyConfigured(f"line {line} of {path} must look like NAME=value.")
 
 
 def text(name: str, default: str = "") -> str:

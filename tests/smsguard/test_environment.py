@@ -1,6 +1,6 @@
 import os
+from unittest import mock
 
-import environ
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
@@ -8,13 +8,12 @@ from smsguard import environment
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch):
-    def read_file(content):
+def read(tmp_path):
+    def read_file(content, **given):
         (tmp_path / "settings").write_bytes(content)
-        monkeypatch.setattr(environ.Env, "ENVIRON", found := {})
-        monkeypatch.setitem(os.environ, "SMSGUARD_ENV_FILE", str(tmp_path / "settings"))
-        environment.read_env_file()
-        return found
+        with mock.patch.dict(os.environ, {"SMSGUARD_ENV_FILE": str(tmp_path / "settings"), **given}, clear=True):
+            environment.read_env_file()
+            return {name: value for name, value in os.environ.items() if name != "SMSGUARD_ENV_FILE"}
 
     return read_file
 
@@ -30,15 +29,26 @@ def read(tmp_path, monkeypatch):
         ("KEY=se#cr=et", "se#cr=et"),
         ("KEY=a@example.com, b@example.com", "a@example.com, b@example.com"),
         ("KEY= # none yet", ""),
+        ("KEY=pa$${HOME}", "pa$${HOME}"),
     ],
 )
 def test_a_line_is_read_as_people_type_it(read, line, value):
     assert read(f" # A comment\n \n{line}\r\n".encode()) == {"KEY": value}
 
 
+def test_the_environment_wins_over_the_file(read):
+    assert read("\ufeffA=file\nB=file".encode(), B="given") == {"A": "file", "B": "given"}
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"A=1\nDATABASE_URL: hunter2", "line 2 of"), ("KEY=hunter2".encode("utf-16"), "not UTF-8")],
+    [
+        (b"A=1\n\n\nDATABASE_URL: hunter2", "line 4 of"),
+        (b"DATABASE_URL:postgres://me:hunter2@db/name?sslmode=require", "line 1 of"),
+        (b"# The key\r\nhunter2\r\n", "line 2 of"),
+        (b'KEY="hunter2', "line 1 of"),
+        ("KEY=hunter2".encode("utf-16"), "not UTF-8"),
+    ],
 )
 def test_what_cannot_be_read_is_refused_and_not_quoted(read, content, cause):
     with pytest.raises(ImproperlyConfigured, match=cause) as refusal:
