@@ -10,6 +10,9 @@ from ledger.models import ApiKey
 class AgentView(APIView):
     """A route for agents. It has nothing to negotiate, version or throttle, and its handlers render their own JSON."""
 
+    http_method_names = ["get", "post", "delete"]
+    default_response_headers = {}
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         self.format_kwarg = None
         self.perform_authentication(request)
@@ -18,9 +21,6 @@ class AgentView(APIView):
         if response.status_code == 405:
             response["Allow"] = ", ".join(self.allowed_methods)
         return response
-
-    http_method_names = ["get", "post", "delete"]
-    default_response_headers = {}
 
     @property
     def key(self) -> ApiKey:

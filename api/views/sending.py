@@ -36,14 +36,14 @@ class SendPush(SendView):
 
 
 class SendBatch(AgentView):
+    authentication_classes = [SenderAuthentication]
+
     def post(self, request: Request) -> HttpResponse:
         items = [self._read(item) for item in _batch(bodies.read_body(request, LARGEST_BATCH_BODY))]
         with capacity.place():
             decided = iter(send.send_batch(self.key.agent_id, [i for i in items if isinstance(i, drafts.Request)]))
         outcomes = [item if isinstance(item, LedgerError) else next(decided) for item in items]
         return bodies.respond({"results": [_result(outcome) for outcome in outcomes]})
-
-    authentication_classes = [SenderAuthentication]
 
     def _read(self, item: Any) -> drafts.Request | LedgerError:
         try:

@@ -47,7 +47,7 @@ def _health() -> dict[str, Any]:
     breakers = Breaker.objects.in_bulk()
     return {
         "providers": [(provider, breakers.get(name)) for name, provider in registry.configured().items()],
-        "failed_jobs": Job.objects.filter(failed=True).order_by("name"),
+        "failed_jobs": Job.objects.exclude(failing_since=None).order_by("name"),
         "reconciliations": latest(),
         "refusals": WebhookRefusal.objects.filter(last_at__gt=timezone.now() - REFUSALS_MATTER_FOR),
     }

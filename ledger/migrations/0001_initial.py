@@ -336,7 +336,6 @@ class Migration(migrations.Migration):
                 ("queue", models.CharField(blank=True, max_length=100)),
                 ("running_until", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
-                ("failed", models.BooleanField(default=False)),
                 ("failing_since", models.DateTimeField(null=True)),
             ],
         ),

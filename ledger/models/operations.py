@@ -57,7 +57,6 @@ class Job(models.Model):
     queue = models.CharField(max_length=100, blank=True)
     running_until = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
-    failed = models.BooleanField(default=False)
     failing_since = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

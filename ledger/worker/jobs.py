@@ -53,15 +53,13 @@ def enqueue_due() -> None:
 
 
 def run(name: str) -> None:
-    failed = False
+    failing_since = None
     try:
         import_string(JOBS[name].function)()
     except Exception:
-        failed = True
+        failing_since = Coalesce("failing_since", Value(timezone.now()))
         logger.exception("job_failed", extra={"ids": {"job": name}})
-    now = timezone.now()
-    since = Coalesce("failing_since", Value(now)) if failed else None
-    Job.objects.filter(name=name).update(running_until=None, finished_at=now, failed=failed, failing_since=since)
+    Job.objects.filter(name=name).update(running_until=None, finished_at=timezone.now(), failing_since=failing_since)
 
 
 def run_soon(name: str) -> None:

@@ -32,7 +32,7 @@ class Result:
 
 class Caller(asyncio.Protocol):
     def __init__(self, load):
-        self.load, self.buffer = load, b""
+        self.load, self.buffer, self.transport_done = load, b"", False
         self.closed = asyncio.get_running_loop().create_future()
 
     def connection_made(self, transport):
@@ -43,8 +43,6 @@ class Caller(asyncio.Protocol):
         if not self.transport_done:
             self.load.result.statuses["connection lost"] += 1
         self.closed.set_result(None)
-
-    transport_done = False
 
     def call(self):
         self.started = time.monotonic()
