@@ -5,6 +5,7 @@ import math
 import os
 import secrets
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -22,16 +23,24 @@ LARGEST_NUMBER = 2_000_000_000
 
 
 def read_env_file() -> None:
-    path = Path(os.environ.get("SMSGUARD_ENV_FILE", ".env"))
-    if text("SMSGUARD_ENV_FILE") and not path.exists():
-        raise ImproperlyConfigured(f"SMSGUARD_ENV_FILE names {path}, which does not exist.")
+    """The environment wins over the file, and a later line over an earlier one."""
+    path = Path(text("SMSGUARD_ENV_FILE", ".env"))
+    # The default may be missing, or a virtual environment's folder. A file that was named must be read.
+    if text("SMSGUARD_ENV_FILE") or path.is_file():
+        os.environ.update(dict(_assignments(path)) | os.environ)
+        # Our child processes inherit the values, and a pipe can be read only once.
+        os.environ["SMSGUARD_ENV_FILE"] = os.devnull
+
+
+def _assignments(path: Path) -> Iterator[tuple[str, str]]:
     try:
-        content = path.read_text("utf-8") if path.is_file() else ""
+        content = path.read_text("utf-8")
     except (OSError, UnicodeError) as error:
-        raise ImproperlyConfigured(f"cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}.") from None
+        cause = getattr(error, "strerror", "it is not UTF-8")
+        raise ImproperlyConfigured(f"cannot read the settings in {path} (SMSGUARD_ENV_FILE): {cause}.") from None
     for name, value, (source, first_line), unreadable in parse_stream(io.StringIO(content)):
         if name and name.isidentifier() and value is not None:
-            os.environ.setdefault(name, value)
+            yield name, value
         elif name or unreadable:
             # Skipping a mistyped DATABASE_URL would start an empty ledger. The line may hold a secret.
             line = first_line + source.removesuffix(source.lstrip()).count("\n")

@@ -36,6 +36,25 @@ def test_a_line_is_read_as_people_type_it(read, line, value):
     assert read(f" # A comment\n \n{line}\r\n".encode()) == {"KEY": value}
 
 
+def test_a_line_that_was_appended_replaces_an_earlier_one(read):
+    assert read(b"DATABASE_URL=\nDATABASE_URL=postgres://db/name") == {"DATABASE_URL": "postgres://db/name"}
+
+
+@pytest.mark.parametrize(("name", "cause"), [("missing", "No such file"), (".", "Is a directory")])
+def test_a_file_that_was_named_is_never_skipped(read, tmp_path, name, cause):
+    with pytest.raises(ImproperlyConfigured, match=f"SMSGUARD_ENV_FILE.*{cause}"):
+        read(b"", SMSGUARD_ENV_FILE=str(tmp_path / name))
+
+
+def test_settings_may_come_through_a_pipe(read):
+    reading, writing = os.pipe()
+    os.write(writing, b"KEY=secret")
+    os.close(writing)
+
+    assert read(b"", SMSGUARD_ENV_FILE=f"/dev/fd/{reading}") == {"KEY": "secret"}
+    os.close(reading)
+
+
 def test_the_environment_wins_over_the_file(read):
     assert read("\ufeffA=file\nB=file".encode(), B="given") == {"A": "file", "B": "given"}
 
