@@ -28,7 +28,7 @@ class Operator(httpx.Client):
         self.submit("/admin/login/", username=name, password=users.add(name, "operator", by="benchmark"))
 
     def read(self, path):
-        return self.get(path).raise_for_status().text
+        return self.get(path, follow_redirects=False).raise_for_status().text
 
     def submit(self, path, page=None, files=None, **typed):
         """Send a form's hidden fields with what was typed, and load the page that follows."""

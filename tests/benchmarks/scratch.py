@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import django
 import psycopg
+from django.conf import settings
 
 
 @contextmanager
@@ -29,6 +30,8 @@ def scratch_database():
 def use_in_this_process(url):
     """Set Django up on that database, with no real provider's settings, and migrate it."""
     os.environ.update(DATABASE_URL=url, DJANGO_SETTINGS_MODULE="tests.settings")
+    # The settings may have been read already, while DATABASE_URL still named the caller's own database.
+    settings.DATABASES["default"]["NAME"] = urlsplit(url).path.removeprefix("/")
     django.setup()
     from smsguard import startup
 
