@@ -106,7 +106,7 @@ def of_device(device: Device) -> dict[str, Any]:
         "user_id": device.user_id,
         "device_id": device.device_id,
         "platform": device.platform,
-        "token_end": device.token[len(device.token) - min(6, len(device.token) // 3) :],
+        "token_end": device.token_end,
         "time_zone": device.time_zone or None,
         "registered_at": hints.moment(device.registered_at),
     }

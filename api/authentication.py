@@ -2,13 +2,13 @@
 
 import time
 
-from django.db import connection
 from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
 from ledger import agents
 from ledger.models import ApiKey
+from ledger.pool import release_connection
 
 REMEMBER_FOR = 2
 
@@ -54,8 +54,3 @@ class SenderAuthentication(KeyAuthentication):
         else:
             self._remembered.pop(digest, None)
         return key
-
-
-def release_connection() -> None:
-    """Give a pooled connection back before waiting on a provider."""
-    connection.close_if_unusable_or_obsolete()

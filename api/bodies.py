@@ -1,13 +1,11 @@
 """JSON in and out, whatever the caller's Content-Type and Accept headers say."""
 
 import json
-from collections.abc import Iterable
 from typing import Any
 
 import orjson
 from django.http import HttpRequest, HttpResponse
-from rest_framework import exceptions, negotiation
-from rest_framework.renderers import BaseRenderer
+from rest_framework import exceptions
 from rest_framework.request import Request
 
 LARGEST_BODY = 64 * 1024
@@ -19,7 +17,7 @@ class TooLarge(exceptions.APIException):
 
 
 def respond(body: Any, status: int = 200) -> HttpResponse:
-    content = orjson.dumps(body, option=orjson.OPT_UTC_Z)
+    content = orjson.dumps(body)
     response = HttpResponse(content, "application/json", status)
     response["Content-Length"] = len(content)
     return response
@@ -43,10 +41,3 @@ def read_body(request: Request, largest: int = LARGEST_BODY) -> Any:
         return json.loads(body)
     except (ValueError, RecursionError) as error:
         raise exceptions.ParseError(f"The body is not valid JSON: {error}.", "invalid_json") from None
-
-
-class AlwaysJSON(negotiation.BaseContentNegotiation):
-    def select_renderer(
-        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
-    ) -> tuple[BaseRenderer, str]:
-        return next(iter(renderers)), "application/json"

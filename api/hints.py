@@ -5,6 +5,7 @@ from datetime import datetime
 from ledger import guards
 from ledger.admit import Decision
 from ledger.models import Message
+from ledger.providers.base import PARTIAL
 from ledger.states import WENT_OUT, Channel, Halt, Hold, State
 
 _DO_NOT_REPEAT = "Do not send it again."
@@ -76,7 +77,7 @@ def _what_happened(decision: Decision) -> tuple[str, str]:
         )
     if message.state == State.REJECTED and message.code == Halt.OPTED_OUT:
         return "did not go out, because the recipient has opted out", "Do not text this person again."
-    if message.state == State.ACCEPTED and message.code == "partial":
+    if message.state == State.ACCEPTED and message.code == PARTIAL:
         return "went out only in part", _DO_NOT_REPEAT
     happened, advice = _WHAT_HAPPENED[message.state]
     return f"already {happened}" if decision.repeat and message.state == State.ACCEPTED else happened, advice

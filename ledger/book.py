@@ -18,7 +18,7 @@ from django.utils import timezone
 
 from ledger import ids, store
 from ledger.breakers import Breakers
-from ledger.models import Agent, Attempt, Event, Message, Part, Run, Tally
+from ledger.models import Attempt, Event, Message, Part, Run, Tally
 from ledger.states import State, may_move
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class IllegalMove(Exception):
 class Book:
     def __init__(self, agent_id: int) -> None:
         self.store = store.connect()
-        self._standing = self._lock(agent_id)
+        self._standing = self.store.lock(agent_id)
         self.tally, self.agent = self._standing.tally, self._standing.agent
         self.live_key_ids = self._standing.live_key_ids
         self.paused = self._standing.everything_paused or self.agent.paused_at is not None
@@ -47,13 +47,6 @@ class Book:
         if self.tally.day is None or self.tally.day < self.now.date():
             self.tally.day = self.now.date()
             self.tally.segments_today = self.tally.held_today = self.tally.refused_today = 0
-
-    def _lock(self, agent_id: int) -> store.Standing:
-        standing = self.store.lock(agent_id)
-        while standing is None:
-            Tally.objects.get_or_create(agent_id=Agent.objects.get(id=agent_id).id)
-            standing = self.store.lock(agent_id)
-        return standing
 
     @cached_property
     def breakers(self) -> Breakers:

@@ -5,11 +5,11 @@ import math
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from ledger import store
+from ledger.deadlines import lease
 from ledger.models import Breaker, Event
 from ledger.providers import registry
 from ledger.providers.base import Answer, Outcome, ProviderError
@@ -51,7 +51,7 @@ class Breakers:
         if slot == Slot.PROBE:
             breaker.may_probe = False
             # Only reached if the probe's process dies; its answer sets the real time.
-            breaker.read_at = self.now + timedelta(seconds=2 * settings.SMSGUARD_PROVIDER_TIMEOUT)
+            breaker.read_at = self.now + lease()
             breaker.save()
         elif slot == Slot.SEND and (interval := self._interval(breaker)):
             breaker.next_slot_at = max(breaker.next_slot_at or self.now, self.now) + interval
@@ -164,7 +164,7 @@ class Breakers:
 def claim_reads() -> list[str]:
     """The providers whose free read is due. Each is handed to one caller, who must then `probe` it."""
     now = timezone.now()
-    later = now + timedelta(seconds=2 * settings.SMSGUARD_PROVIDER_TIMEOUT)
+    later = now + lease()
     claimed = []
     for breaker in Breaker.objects.filter(provider__in=registry.configured()):
         unchanged = Breaker.objects.filter(provider=breaker.provider, read_at=breaker.read_at)

@@ -5,7 +5,7 @@ import time
 
 from django.utils import timezone
 
-from ledger import progress
+from ledger import deadlines
 from ledger.dispatch import Call
 from ledger.errors import Overloaded, Unrecorded
 from ledger.group_commit import DATABASE_TROUBLE, commit_insistently
@@ -33,7 +33,7 @@ def complete(call: Call) -> Message:
 
 def perform(call: Call) -> Result:
     # A call takes at most half a lease. Starting later, it could land after a person had judged it lost.
-    if timezone.now() > call.lease_until - progress.lease() / 2:
+    if timezone.now() > call.lease_until - deadlines.lease() / 2:
         return Result(call, None)
     started = time.monotonic()
     try:

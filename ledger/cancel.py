@@ -7,12 +7,12 @@ from functools import partial
 from uuid import UUID
 
 from django.conf import settings
-from django.db import connection
 
 from ledger import progress
 from ledger.book import Book, for_each
 from ledger.changes import Change, check_note
 from ledger.models import Attempt, Event, Message
+from ledger.pool import release_connection
 from ledger.providers import registry
 from ledger.providers.base import ProviderError
 from ledger.providers.reads import Cancels, Delivery, Receipt
@@ -61,7 +61,7 @@ def _may_be_recalled(attempt: Attempt) -> bool:
 def _ask_providers(attempts: list[Attempt]) -> dict[Attempt, str]:
     """Why each was not cancelled; nothing where its provider confirms that it was."""
     # Gives a pooled connection back for the wait.
-    connection.close_if_unusable_or_obsolete()
+    release_connection()
     ask = partial(_ask, deadline=time.monotonic() + settings.SMSGUARD_PROVIDER_TIMEOUT)
     with ThreadPoolExecutor(MOST_IN_FLIGHT) as pool:
         return dict(zip(attempts, pool.map(ask, attempts), strict=True))

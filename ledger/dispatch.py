@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ledger import guards, ids, progress, store
+from ledger import deadlines, guards, ids, progress, store
 from ledger.book import Book
 from ledger.breakers import Breakers, Slot
 from ledger.facts import Facts
@@ -135,7 +135,7 @@ def _sets_the_pace(book: Book, message: Message, provider: Provider) -> bool:
 def _begin(book: Book, message: Message, target: int, address: str, provider: Provider, slot: Slot) -> Call:
     attempts = book.attempts(message)
     earlier = [attempt for attempt in attempts if attempt.target == target]
-    lease_until = book.now + progress.lease()
+    lease_until = book.now + deadlines.lease()
     attempt = store.table(Attempt).new(
         id=ids.new_id(),
         message_id=message.id,

@@ -70,7 +70,7 @@ def find_runs(book: Book, requests: list[Request]) -> list[Run]:
 
 
 def _new_run(book: Book, name: str, key: UUID) -> Run:
-    limit = settings.MAX_SENDS_PER_RUN if book.agent.run_budget is None else book.agent.run_budget
+    limit = book.agent.limit("run_budget")
     return store.table(Run).new(id=key, agent_id=book.agent.id, name=name, created_at=book.now, limit=limit)
 
 

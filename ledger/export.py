@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from django.db import connection
 from django.db.models import QuerySet
 
 from ledger.models import Event, Message
 from ledger.money import as_decimal
+from ledger.pool import release_connection
 
 LOT = 2000
 COLUMNS = {
@@ -61,7 +61,7 @@ def _lots(rows: QuerySet[Message, Any]) -> Iterator[str]:
 def _first_lot(rows: QuerySet[Message, Any]) -> list[Any]:
     lot = list(rows[:LOT])
     # A slow download must not keep a pooled connection from the sends.
-    connection.close_if_unusable_or_obsolete()
+    release_connection()
     return lot
 
 

@@ -4,8 +4,6 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 from functools import cached_property
 
-from django.conf import settings
-
 from ledger import ids, phones
 from ledger.book import Book
 from ledger.models import Device, Message
@@ -20,11 +18,8 @@ WAITING_WINDOW = timedelta(days=1)
 class Facts:
     def __init__(self, book: Book, messages: list[Message]) -> None:
         self.book = book
-        self.agent = agent = book.agent
-        self.daily_limit: int = settings.SMSGUARD_DAILY_LIMIT if agent.daily_limit is None else agent.daily_limit
-        self.recipient_limit: int = (
-            settings.SMSGUARD_RECIPIENT_LIMIT if agent.recipient_limit is None else agent.recipient_limit
-        )
+        self.agent = book.agent
+        self.daily_limit, self.recipient_limit = book.agent.limit("daily_limit"), book.agent.limit("recipient_limit")
         self._messages = messages
 
     def has_opted_out(self, message: Message) -> bool:
@@ -78,7 +73,7 @@ class Facts:
     def _history(self) -> tuple[Counter[str], set[int | None]]:
         counts: Counter[str] = Counter()
         fingerprints: set[int | None] = set()
-        people = {form: _person(message) for message in self._messages for form in _forms(message)}
+        people = {form: _person(m) for m in self._messages for form in ids.forms(m.channel, m.recipient)}
         for recipient, fingerprint, count in self.book.store.recent_sends(
             self.agent.id,
             people,
@@ -102,7 +97,3 @@ class Facts:
 
 def _person(message: Message) -> str:
     return ids.person(message.channel, message.recipient)
-
-
-def _forms(message: Message) -> tuple[str, ...]:
-    return phones.spellings(message.recipient) if message.channel == Channel.SMS else (message.recipient,)

@@ -35,7 +35,7 @@ def no_devices(message: Message, facts: Facts) -> bool:
     return message.channel == Channel.PUSH and not facts.devices(message)
 
 
-def over_budget(message: Message, run: Run, facts: Facts) -> bool:
+def over_budget(message: Message, run: Run, facts: Facts | None = None) -> bool:
     return message.admitted_at is None and run.used >= run.limit
 
 

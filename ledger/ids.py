@@ -43,6 +43,11 @@ def person(channel: str, recipient: str) -> str:
     return phones.canonical(recipient) if channel == Channel.SMS else recipient
 
 
+def forms(channel: str, recipient: str) -> tuple[str, ...]:
+    """Every form in which that person may be stored."""
+    return phones.spellings(recipient) if channel == Channel.SMS else (recipient,)
+
+
 def dedupe_key(agent_id: int, channel: str, run: UUID, step_id: str, purpose: str, recipient: str) -> str:
     """`run` is the `run_key`, which outlasts the erasure of a run id that held a phone number."""
     return digest(agent_id, channel, run.hex, step_id, fold_purpose(purpose), person(channel, recipient)).hex()

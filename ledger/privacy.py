@@ -4,9 +4,8 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
-from axes.models import AccessAttempt, AccessFailureLog, AccessLog
+from axes.models import AccessAttempt
 from django.conf import settings
-from django.contrib.admin.models import LogEntry
 from django.db.models import Model, QuerySet
 
 from ledger import ids, opt_outs, phones, progress, redaction, search
@@ -28,10 +27,7 @@ _OTHER_TABLES: dict[type[Model], list[str]] = {
     OptOut: ["note"],
     Reply: ["text"],
     Template: ["title", "text"],
-    LogEntry: ["object_repr", "change_message"],
     AccessAttempt: ["get_data", "post_data", "path_info"],
-    AccessFailureLog: ["path_info"],
-    AccessLog: ["path_info"],
 }
 
 

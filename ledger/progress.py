@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from ledger.book import Book
+from ledger.deadlines import lease
 from ledger.models import Attempt, Event, Message
 from ledger.providers import registry
 from ledger.states import HALT_STATES, WAITING, WENT_OUT, Channel, Halt, State, may_move
@@ -195,7 +196,3 @@ def _key_replay(message: Message, attempts: list[Attempt], now: datetime) -> dic
     due = max(last.retry_at or now, now)
     forgotten_at = with_this_key[0].started_at + timedelta(seconds=provider.replay_window)
     return {last.provider: due} if due + lease() <= forgotten_at else {}
-
-
-def lease() -> timedelta:
-    return timedelta(seconds=2 * settings.SMSGUARD_PROVIDER_TIMEOUT)

@@ -1,9 +1,13 @@
 """Takes the words out of messages, for retention and for erasure alike."""
 
+import re
+
 from ledger import progress
 from ledger.book import Book
 from ledger.models import Event, Message
 from ledger.states import Halt, State
+
+_CODE = re.compile(r"[\w.-]{0,40}")
 
 
 def stop(book: Book, message: Message, reason: Halt) -> bool:
@@ -26,17 +30,17 @@ def _empty(book: Book, message: Message) -> None:
     message.title = message.text = ""
     # A digest of a short text gives the text away to anyone who can guess it.
     message.variables = message.fingerprint = message.other_wordings = None
-    message.wording, message.code = 0, _if_a_code(message.code)
+    message.wording, message.code = 0, if_a_code(message.code)
     message.detail = str(Halt(message.code).label) if message.code in Halt.values else ""
     message.redacted_at = message.redacted_at or book.now
     book.save(message)
     for attempt in book.attempts(message):
-        kept = ("", _if_a_code(attempt.error_code), _if_a_code(attempt.provider_state))
+        kept = ("", if_a_code(attempt.error_code), if_a_code(attempt.provider_state))
         if kept != (attempt.error_detail, attempt.error_code, attempt.provider_state):
             attempt.error_detail, attempt.error_code, attempt.provider_state = kept
             book.save(attempt)
 
 
-def _if_a_code(said: str) -> str:
-    """Where a provider put a sentence in place of a code, it could be quoting the text."""
-    return "" if len(said.split()) > 1 else said
+def if_a_code(said: str) -> str:
+    """Where a provider put a sentence in place of a code, it could be quoting the person or their text."""
+    return said if _CODE.fullmatch(said) else ""

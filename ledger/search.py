@@ -63,8 +63,4 @@ def _message_ids(term: str) -> set[UUID]:
 
 
 def to_recipient(channel: str, recipient: str) -> QuerySet[Message]:
-    return Message.objects.filter(channel=channel, recipient__in=forms_of(channel, recipient))
-
-
-def forms_of(channel: str, recipient: str) -> tuple[str, ...]:
-    return phones.spellings(recipient) if channel == Channel.SMS else (recipient,)
+    return Message.objects.filter(channel=channel, recipient__in=ids.forms(channel, recipient))

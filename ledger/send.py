@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from operator import attrgetter
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from ledger import calls
 from ledger.admit import Decision, admit
@@ -13,6 +13,7 @@ from ledger.book import Book
 from ledger.drafts import Request
 from ledger.errors import LedgerError
 from ledger.group_commit import commit
+from ledger.pool import release_connection
 
 
 def send(agent_id: int, request: Request) -> Decision:
@@ -38,7 +39,7 @@ def rehearse(agent_id: int, request: Request) -> Decision:
         with transaction.atomic():
             return _raising(admit(Book(agent_id), [replace(request, wait=False)])[0])
     finally:
-        connection.close_if_unusable_or_obsolete()
+        release_connection()
 
 
 def _raising(outcome: Decision | LedgerError) -> Decision:

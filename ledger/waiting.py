@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
+from ledger import guards, ids
 from ledger.admit import MOST_PER_RUN
 from ledger.models import Message, Run, Tally
 from ledger.prices import Prices
-from ledger.search import forms_of
-from ledger.states import State
+from ledger.states import Hold, State
 
 # With this many held, an agent would bury everyone else's messages.
 CROWD = 100
@@ -20,6 +20,7 @@ MOST_GROUPED = 2000
 
 class Held(NamedTuple):
     message: Message
+    holds: list[str]
     estimate: tuple[int, str] | None
     # The newest that were let through before it.
     to_recipient: list[Message]
@@ -33,7 +34,6 @@ class Cause(NamedTuple):
 
 
 class Queue(NamedTuple):
-    state: State
     messages: int
     # Whether there are older ones than those counted.
     more: bool
@@ -56,7 +56,7 @@ def with_context(messages: Sequence[Message]) -> list[Held]:
     if not messages:
         return []
     subjects: list[dict[str, Any]] = [{"run_id": run_id} for run_id in {message.run_id for message in messages}]
-    forms = {message.id: forms_of(message.channel, message.recipient) for message in messages}
+    forms = {message.id: ids.forms(message.channel, message.recipient) for message in messages}
     people = {(to, message.sandbox) for message in messages for to in forms[message.id]}
     subjects += [{"recipient": to, "sandbox": sandbox} for to, sandbox in people]
     earlier, prices = _newest_admitted(subjects), Prices()
@@ -65,9 +65,17 @@ def with_context(messages: Sequence[Message]) -> list[Held]:
         others = [other for other in earlier if other.id != message.id and other.sandbox == message.sandbox]
         same_person = [other for other in others if other.recipient in forms[message.id]][:EARLIER_SHOWN]
         same_run = [other for other in others if other.run_id == message.run_id][:EARLIER_SHOWN]
-        return Held(message, prices.estimate(message), same_person, same_run)
+        return Held(message, _holds_now(message), prices.estimate(message), same_person, same_run)
 
     return [context(message) for message in messages]
+
+
+def _holds_now(message: Message) -> list[str]:
+    """Its run may have spent the budget since it was held, and an approval lifts only what was shown."""
+    holds: list[str] = message.holds or []
+    return (
+        [Hold.BUDGET.value, *holds] if guards.over_budget(message, message.run) and Hold.BUDGET not in holds else holds
+    )
 
 
 def _newest_admitted(subjects: list[dict[str, Any]]) -> list[Message]:
@@ -88,4 +96,4 @@ def queue(state: State) -> Queue:
     newest = list(to_review(state).order_by("-changed_at").values_list("code", "detail")[: MOST_GROUPED + 1])
     counted, examples = newest[:MOST_GROUPED], dict(reversed(newest))
     causes = [Cause(code, examples[code], size) for code, size in Counter(code for code, _ in counted).most_common()]
-    return Queue(state, len(counted), len(newest) > MOST_GROUPED, causes)
+    return Queue(len(counted), len(newest) > MOST_GROUPED, causes)

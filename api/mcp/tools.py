@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from api import answers, capacity, errors, reading
-from api.authentication import KeyAuthentication, release_connection
+from api.authentication import KeyAuthentication
 from api.fields import IdField, PhoneField, TextField
 from api.mcp import host_ids
 from api.serializers import Form, MessageQuerySerializer
 from ledger import content, send
 from ledger.drafts import OPENED_RUN_LASTS, Request
 from ledger.models import Agent, ApiKey, Message
+from ledger.pool import release_connection
 from ledger.states import Channel
 
 Json = dict[str, Any]

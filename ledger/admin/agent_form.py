@@ -10,6 +10,7 @@ from ledger import ids
 from ledger.admin import fields, pages
 from ledger.agents import LARGEST_LIMIT, LONGEST_NAME
 from ledger.models import Agent
+from ledger.models.agents import LIMIT_SETTINGS
 
 _E164 = re.compile(r"\+[0-9]{7,15}")
 
@@ -92,8 +93,8 @@ class AgentSettings(forms.Form):
         super().__init__(data, initial=initial)
         if not agent.allowed_recipients:
             del self.fields["open_to_all"]
-        for name, default in default_limits().items():
-            self.fields[name].widget.attrs["placeholder"] = f"{default:,} (default)"
+        for name, setting in LIMIT_SETTINGS.items():
+            self.fields[name].widget.attrs["placeholder"] = f"{getattr(settings, setting):,} (default)"
 
     def sections(self) -> dict[str, list[forms.BoundField]]:
         return {title: [self[name] for name in names if name in self.fields] for title, names in self.SECTIONS.items()}
@@ -129,11 +130,3 @@ class AgentSettings(forms.Form):
         if seen != self.initial["seen"]:
             self.add_error(None, "Someone changed this agent after you opened the page. Saving again overwrites that.")
             self.data = {**{name: self.data.get(name) for name in self.data}, "seen": self.initial["seen"]}
-
-
-def default_limits() -> dict[str, int]:
-    return {
-        "run_budget": settings.MAX_SENDS_PER_RUN,
-        "daily_limit": settings.SMSGUARD_DAILY_LIMIT,
-        "recipient_limit": settings.SMSGUARD_RECIPIENT_LIMIT,
-    }

@@ -11,9 +11,10 @@ from django.utils import timezone
 
 from ledger import agents, edits
 from ledger.admin import pages, pausing
-from ledger.admin.agent_form import AgentSettings, NewAgent, default_limits
+from ledger.admin.agent_form import AgentSettings, NewAgent
 from ledger.admin.base import ReadOnlyAdmin
-from ledger.models import Agent, ApiKey, Tally
+from ledger.models import Agent, ApiKey
+from ledger.models.agents import LIMIT_SETTINGS
 from ledger.templatetags import console
 from ledger.users import Role
 
@@ -41,7 +42,8 @@ class AgentAdmin(ReadOnlyAdmin):
 
     def detail_context(self, request: HttpRequest, row: Agent) -> dict[str, Any]:
         keys = row.keys.order_by("-id")
-        return {"limits": _limits(row), "tally": _tally(row), "keys": keys, "today": self.segments_today(row)}
+        limits = {name: row.limit(name) for name in LIMIT_SETTINGS}
+        return {"limits": limits, "tally": row.tally, "keys": keys, "today": self.segments_today(row)}
 
     def status(self, agent: Agent) -> str:
         if agent.paused_at:
@@ -50,24 +52,15 @@ class AgentAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Messages per run")
     def per_run(self, agent: Agent) -> str:
-        return f"{_limits(agent)['run_budget']:,}"
+        return f"{agent.limit('run_budget'):,}"
 
     def segments_today(self, agent: Agent) -> str:
-        tally = _tally(agent)
+        tally = agent.tally
         used = tally.segments_today if tally.day == timezone.now().date() else 0
-        return f"{used:,} of {_limits(agent)['daily_limit']:,}"
+        return f"{used:,} of {agent.limit('daily_limit'):,}"
 
     def held(self, agent: Agent) -> str:
-        return f"{_tally(agent).held:,}"
-
-
-def _limits(agent: Agent) -> dict[str, int]:
-    return {name: usual if (own := getattr(agent, name)) is None else own for name, usual in default_limits().items()}
-
-
-def _tally(agent: Agent) -> Tally:
-    """An agent has none until its first call."""
-    return getattr(agent, "tally", None) or Tally()
+        return f"{agent.tally.held:,}"
 
 
 def add(request: HttpRequest) -> HttpResponse:

@@ -34,9 +34,6 @@ class DeviceAdmin(ReadOnlyAdmin):
     def matching(self, rows: QuerySet[Device], term: str) -> QuerySet[Device]:
         return rows.filter(Q(user_id=term) | Q(device_id=term))
 
-    def detail_context(self, request: HttpRequest, row: Device) -> dict[str, Any]:
-        return {"token_end": row.token[len(row.token) - min(6, len(row.token) // 4) :]}
-
     def device(self, device: Device) -> str:
         return console.start(device.device_id)
 

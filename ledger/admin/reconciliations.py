@@ -8,14 +8,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 
-from ledger.admin import pages
+from ledger.admin import gap_chart, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.errors import LedgerError
 from ledger.models import Reconciliation
-from ledger.reconcile import chart, history, job, reading
+from ledger.reconcile import history, job, reading
 from ledger.reconcile.explain import explain
 from ledger.reconcile.run import billing_providers
-from ledger.templatetags.console import badge, moment, page_of, start
+from ledger.templatetags.console import badge, moment, page_of, provider_name, start
 from ledger.users import Role
 
 IDS_PER_PAGE = 100
@@ -36,7 +36,7 @@ class ReconciliationAdmin(ReadOnlyAdmin):
 
     @admin.display(description="Provider")
     def bill(self, report: Reconciliation) -> str:
-        return report.provider.title()
+        return provider_name(report.provider)
 
     @admin.display(description="Result")
     def result(self, report: Reconciliation) -> str:
@@ -53,7 +53,7 @@ class ReconciliationAdmin(ReadOnlyAdmin):
         ]
 
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
-        charts = [(report, chart.of(report.provider)) for report in reading.latest()]
+        charts = [(report, gap_chart.of(report.provider)) for report in reading.latest()]
         return {"title": "Reconciliation", "charts": charts, "configured": bool(billing_providers())}
 
     def detail_context(self, request: HttpRequest, row: Reconciliation) -> dict[str, Any]:

@@ -2,9 +2,7 @@
 
 import re
 import smtplib
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import closing
 from html import escape
 from typing import Any
@@ -15,6 +13,7 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.template.loader import render_to_string
 
+from ledger.deadlines import within
 from ledger.models import Alert, Notice
 from ledger.providers.http import JSON, CallFailed, Http, basic_token
 
@@ -73,26 +72,13 @@ def mail(alert: Alert) -> None:
     headers = {"Auto-Submitted": "auto-generated"}
     message = EmailMessage(f"smsguard: {_headline(alert)}", body, to=settings.SMSGUARD_ALERT_EMAILS, headers=headers)
     try:
-        _within_timeout(message.send)
+        # smtplib's timeout starts again with every byte, so a server that drips would hold a worker for ever.
+        within(TIMEOUT, message.send)
     except smtplib.SMTPResponseException as error:
         raise Undelivered(f"The mail server answered {error.smtp_code} ({type(error).__name__}).") from None
     except OSError as error:
         cause = error.strerror or type(error).__name__
         raise Undelivered(f"Could not hand it to the mail server (check EMAIL_URL): {cause}.") from None
-
-
-def _within_timeout(call: Callable[[], object]) -> None:
-    """smtplib's timeout starts again with every byte, so a server that drips would hold a worker for ever."""
-    outcome: Future[object] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, name="alert-mail", daemon=True).start()
-    outcome.result(TIMEOUT)
 
 
 def _headline(alert: Alert) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Count, Max, QuerySet
 
-from ledger import backlog, pause, phones
+from ledger import backlog, pause, phones, waiting
 from ledger.models import Agent, Attempt, Breaker, Device, Event, Job, Message, Tally
 from ledger.plurals import counted
 from ledger.providers import registry
@@ -171,7 +171,7 @@ def _worlds() -> set[bool]:
 
 
 def _unreviewed(state: State, sandbox: bool) -> QuerySet[Message]:
-    return Message.objects.filter(state=state, reviewed_at=None, sandbox=sandbox)
+    return waiting.to_review(state).filter(sandbox=sandbox)
 
 
 def _findings(finding: str, now: datetime) -> list[Event]:

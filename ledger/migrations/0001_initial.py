@@ -16,57 +16,21 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=100, unique=True)),
-                (
-                    "sandbox",
-                    models.BooleanField(
-                        default=False,
-                        help_text="A test agent reaches only the sandbox, never a real phone.",
-                        verbose_name="test agent",
-                    ),
-                ),
+                ("sandbox", models.BooleanField(default=False, verbose_name="test agent")),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("paused_at", models.DateTimeField(blank=True, null=True)),
-                (
-                    "run_budget",
-                    models.PositiveIntegerField(
-                        blank=True,
-                        help_text="Messages that each new run may send before a person must approve.",
-                        null=True,
-                    ),
-                ),
-                ("daily_limit", models.PositiveIntegerField(blank=True, help_text="Segments per UTC day.", null=True)),
-                (
-                    "recipient_limit",
-                    models.PositiveIntegerField(
-                        blank=True, help_text="Messages to one recipient in any hour.", null=True
-                    ),
-                ),
-                (
-                    "hold_look_alikes",
-                    models.BooleanField(
-                        default=True, help_text="Hold the same text to the same person within 10 minutes."
-                    ),
-                ),
-                ("require_approval", models.BooleanField(default=False, help_text="Hold every message for a person.")),
-                (
-                    "allowed_countries",
-                    models.JSONField(blank=True, default=list, help_text="Regions such as US, CA or GB."),
-                ),
-                (
-                    "allowed_recipients",
-                    models.JSONField(blank=True, default=list, help_text="Numbers, and user ids for push."),
-                ),
+                ("run_budget", models.PositiveIntegerField(blank=True, null=True)),
+                ("daily_limit", models.PositiveIntegerField(blank=True, null=True)),
+                ("recipient_limit", models.PositiveIntegerField(blank=True, null=True)),
+                ("hold_look_alikes", models.BooleanField(default=True)),
+                ("require_approval", models.BooleanField(default=False)),
+                ("allowed_countries", models.JSONField(blank=True, default=list)),
+                ("allowed_recipients", models.JSONField(blank=True, default=list)),
                 ("allowed_senders", models.JSONField(blank=True, default=list)),
                 ("default_sender", models.CharField(blank=True, max_length=200)),
-                (
-                    "purposes",
-                    models.JSONField(blank=True, default=list, help_text="The only purposes that it may name."),
-                ),
-                (
-                    "urgent_purposes",
-                    models.JSONField(blank=True, default=list, help_text="These pass the backlog and quiet hours."),
-                ),
-                ("quiet_start", models.TimeField(blank=True, help_text="In the recipient's time zone.", null=True)),
+                ("purposes", models.JSONField(blank=True, default=list)),
+                ("urgent_purposes", models.JSONField(blank=True, default=list)),
+                ("quiet_start", models.TimeField(blank=True, null=True)),
                 ("quiet_end", models.TimeField(blank=True, null=True)),
             ],
         ),
@@ -560,8 +524,8 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.SlugField(max_length=200, unique=True)),
-                ("text", models.TextField(help_text="Write a variable as {name}, and a brace as {{ or }}.")),
-                ("title", models.TextField(blank=True, help_text="Used by push only.")),
+                ("text", models.TextField()),
+                ("title", models.TextField(blank=True)),
                 (
                     "platform",
                     models.CharField(
@@ -625,7 +589,6 @@ class Migration(migrations.Migration):
                     _connector="OR",
                 ),
                 name="agent_quiet_hours_have_both_ends",
-                violation_error_message="Quiet hours need both a start and an end.",
             ),
         ),
         migrations.AddIndex(
@@ -909,6 +872,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="message",
             index=models.Index(fields=["state", "id"], name="message_state"),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(condition=models.Q(("channel", "push")), fields=["id"], name="message_push"),
         ),
         migrations.AddIndex(
             model_name="message",

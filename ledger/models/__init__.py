@@ -4,12 +4,12 @@ from ledger.models.attempts import Attempt, Part
 from ledger.models.devices import Device
 from ledger.models.events import Event
 from ledger.models.messages import Message, Run
-from ledger.models.operations import Breaker, Installation, Job, Worker
+from ledger.models.operations import Breaker, Installation, Job, PollTurn, Worker
 from ledger.models.recipients import OptOut, Reply
 from ledger.models.reconciliations import Discrepancy, Reconciliation
 from ledger.models.templates import Template
 from ledger.models.totals import DailyTotal
-from ledger.models.webhooks import PollTurn, WebhookRefusal
+from ledger.models.webhooks import WebhookRefusal
 
 __all__ = [
     "Agent",

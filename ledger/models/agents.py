@@ -1,37 +1,36 @@
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
+
+LIMIT_SETTINGS = {
+    "run_budget": "MAX_SENDS_PER_RUN",
+    "daily_limit": "SMSGUARD_DAILY_LIMIT",
+    "recipient_limit": "SMSGUARD_RECIPIENT_LIMIT",
+}
 
 
 class Agent(models.Model):
     """A caller, with its limits. A limit left empty follows the installation's setting."""
 
     name = models.CharField(max_length=100, unique=True)
-    sandbox = models.BooleanField(
-        "test agent", default=False, help_text="A test agent reaches only the sandbox, never a real phone."
-    )
+    sandbox = models.BooleanField("test agent", default=False)
     created_at = models.DateTimeField(default=timezone.now)
     paused_at = models.DateTimeField(null=True, blank=True)
 
-    run_budget = models.PositiveIntegerField(
-        null=True, blank=True, help_text="Messages that each new run may send before a person must approve."
-    )
-    daily_limit = models.PositiveIntegerField(null=True, blank=True, help_text="Segments per UTC day.")
-    recipient_limit = models.PositiveIntegerField(
-        null=True, blank=True, help_text="Messages to one recipient in any hour."
-    )
-    hold_look_alikes = models.BooleanField(
-        default=True, help_text="Hold the same text to the same person within 10 minutes."
-    )
-    require_approval = models.BooleanField(default=False, help_text="Hold every message for a person.")
+    run_budget = models.PositiveIntegerField(null=True, blank=True)
+    daily_limit = models.PositiveIntegerField(null=True, blank=True)
+    recipient_limit = models.PositiveIntegerField(null=True, blank=True)
+    hold_look_alikes = models.BooleanField(default=True)
+    require_approval = models.BooleanField(default=False)
 
     # An empty list allows everything.
-    allowed_countries = models.JSONField(default=list, blank=True, help_text="Regions such as US, CA or GB.")
-    allowed_recipients = models.JSONField(default=list, blank=True, help_text="Numbers, and user ids for push.")
+    allowed_countries = models.JSONField(default=list, blank=True)
+    allowed_recipients = models.JSONField(default=list, blank=True)
     allowed_senders = models.JSONField(default=list, blank=True)
     default_sender = models.CharField(max_length=200, blank=True)
-    purposes = models.JSONField(default=list, blank=True, help_text="The only purposes that it may name.")
-    urgent_purposes = models.JSONField(default=list, blank=True, help_text="These pass the backlog and quiet hours.")
-    quiet_start = models.TimeField(null=True, blank=True, help_text="In the recipient's time zone.")
+    purposes = models.JSONField(default=list, blank=True)
+    urgent_purposes = models.JSONField(default=list, blank=True)
+    quiet_start = models.TimeField(null=True, blank=True)
     quiet_end = models.TimeField(null=True, blank=True)
 
     class Meta:
@@ -40,12 +39,15 @@ class Agent(models.Model):
                 name="agent_quiet_hours_have_both_ends",
                 condition=models.Q(quiet_start=None, quiet_end=None)
                 | models.Q(quiet_start__isnull=False, quiet_end__isnull=False),
-                violation_error_message="Quiet hours need both a start and an end.",
             )
         ]
 
     def __str__(self) -> str:
         return self.name
+
+    def limit(self, name: str) -> int:
+        own = getattr(self, name)
+        return int(getattr(settings, LIMIT_SETTINGS[name]) if own is None else own)
 
 
 class ApiKey(models.Model):

@@ -43,3 +43,8 @@ class Device(models.Model):
 
     def __str__(self) -> str:
         return self.device_id
+
+    @property
+    def token_end(self) -> str:
+        """Enough to recognise it by. A whole token is never shown."""
+        return self.token[len(self.token) - min(6, len(self.token) // 4) :]

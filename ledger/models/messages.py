@@ -117,6 +117,7 @@ class Message(models.Model):
             models.Index(fields=["recipient", "admitted_at"], name="message_recipient"),
             models.Index(fields=["agent", "id"], name="message_agent"),
             models.Index(fields=["state", "id"], name="message_state"),
+            models.Index(fields=["id"], condition=Q(channel=Channel.PUSH), name="message_push"),
             models.Index(
                 fields=["agent", "channel", "urgent", "due_at"],
                 condition=Q(due_at__isnull=False),

@@ -5,8 +5,8 @@ from ledger.models.devices import Platform
 
 class Template(models.Model):
     name = models.SlugField(max_length=200, unique=True)
-    text = models.TextField(help_text="Write a variable as {name}, and a brace as {{ or }}.")
-    title = models.TextField(blank=True, help_text="Used by push only.")
+    text = models.TextField()
+    title = models.TextField(blank=True)
     platform = models.CharField(
         max_length=8, choices=Platform, blank=True, help_text="Push only to devices of this platform."
     )

@@ -17,13 +17,3 @@ class WebhookRefusal(models.Model):
 
     def __str__(self) -> str:
         return f"/webhooks/{self.provider}/{self.route}"
-
-
-class PollTurn(models.Model):
-    """When a provider may next be polled, so that its pace and its 429s hold for all processes."""
-
-    provider = models.CharField(max_length=20, primary_key=True)
-    free_at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return self.provider

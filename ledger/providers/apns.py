@@ -8,9 +8,10 @@ from urllib.parse import quote
 import orjson
 
 from ledger.providers.base import Answer, Context, Outbound, Outcome, TokenVerdict
+from ledger.providers.configuration import credential, read_key_file, setting
 from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Reply
-from ledger.providers.push import apns_delivery_headers, apns_payload, read_key_file
-from ledger.providers.values import credential, setting, text
+from ledger.providers.push import apns_delivery_headers, apns_payload
+from ledger.providers.values import text
 
 # Apple asks for this wait after any 5xx.
 SERVER_ERROR_WAIT = 15 * 60.0

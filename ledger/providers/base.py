@@ -8,6 +8,9 @@ from enum import StrEnum
 from typing import ClassVar, Self
 from uuid import UUID
 
+# The code of an acceptance that covers only the first parts of a long text.
+PARTIAL = "partial"
+
 
 class Outcome(StrEnum):
     ACCEPTED = "accepted"

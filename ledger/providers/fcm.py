@@ -9,9 +9,10 @@ from urllib.parse import quote
 import orjson
 
 from ledger.providers.base import Answer, Context, Outbound, Outcome, TokenVerdict
+from ledger.providers.configuration import read_key_file, setting
 from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Reply
-from ledger.providers.push import fcm_message, read_key_file
-from ledger.providers.values import mapping, setting, text
+from ledger.providers.push import fcm_message
+from ledger.providers.values import mapping, text
 
 if TYPE_CHECKING:
     from ledger.providers.fcm_auth import ServiceAccount

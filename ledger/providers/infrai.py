@@ -7,6 +7,7 @@ from urllib.parse import quote
 import orjson
 
 from ledger.providers.base import Answer, Context, Outbound, Outcome, ProviderError
+from ledger.providers.configuration import credential, setting
 from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Reply
 from ledger.providers.reads import (
     Cancels,
@@ -17,7 +18,7 @@ from ledger.providers.reads import (
     Receipt,
     Usage,
 )
-from ledger.providers.values import count, credential, is_spent, mapping, micros, number, setting, text
+from ledger.providers.values import count, is_spent, mapping, micros, number, text
 
 CODE_OUTCOMES = {
     "MAINTENANCE": Outcome.RETRY,

@@ -1,13 +1,9 @@
-"""What the push adapters share: the notification on the wire, its size limit, and their key files."""
+"""What the push adapters share: the notification on the wire, and its size limit."""
 
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 from uuid import UUID
 
 import orjson
-
-from ledger.providers.values import setting
 
 # Bytes. APNs and FCM have the same limit.
 MAX_PAYLOAD = 4096
@@ -43,13 +39,3 @@ def fcm_message(title: str, text: str, message_id: UUID, *, ttl: int, expiry: in
 
 def _alert(title: str, text: str) -> dict[str, str]:
     return {"title": title, "body": text} if title else {"body": text}
-
-
-def read_key_file(env: Mapping[str, str], name: str) -> bytes:
-    """The file that a setting names. Errors never quote the setting: people paste the key itself there."""
-    if not (path := setting(env, name)):
-        raise ValueError(f"{name} is not set.")
-    try:
-        return Path(path).expanduser().read_bytes()
-    except OSError as error:
-        raise ValueError(f"{name} must be the path of a readable file: {error.strerror}.") from None

@@ -11,11 +11,12 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from ledger.providers import reads, twilio_webhooks
 from ledger.providers.base import Answer, Context, Outbound, Outcome, ProviderError
+from ledger.providers.configuration import credential, setting
 from ledger.providers.http import FORM, Http, HttpProvider, Reply, basic_token, no_sender
 from ledger.providers.patient_http import PatientHttp
 from ledger.providers.reads import Delivery, Listed, Receipt
 from ledger.providers.twilio_answers import complaint, listed_of, receipt_of, refusal
-from ledger.providers.values import credential, is_spent, iso_stamp, mapping, seconds_until, setting, text, tidy_sender
+from ledger.providers.values import is_spent, iso_stamp, mapping, seconds_until, text, tidy_sender
 from ledger.providers.webhooks import Inbound, Webhook
 
 NOT_FOUND = "20404"

@@ -1,8 +1,7 @@
-"""Reading values that a provider or an operator wrote. A value of the wrong kind reads as absent."""
+"""Reading values that a provider wrote. A value of the wrong kind reads as absent."""
 
 import json
 import re
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation
 from email.utils import parsedate_to_datetime
@@ -75,10 +74,6 @@ def _aware(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def setting(env: Mapping[str, str], name: str, default: str = "") -> str:
-    return env.get(name, "").strip() or default
-
-
 def tidy_sender(sender: str) -> str:
     """A number typed as "+1 (202) 555-0100" loses its punctuation. A name is left alone."""
     return re.sub(r"[^+0-9]", "", sender) if re.fullmatch(r"\+[0-9\s().-]+", sender) else sender
@@ -90,13 +85,3 @@ def seconds_until(moment: datetime) -> float:
 
 def iso_stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def credential(env: Mapping[str, str], name: str) -> str:
-    """A required setting that goes into a header or a path. The error never quotes it."""
-    value = setting(env, name)
-    if not value:
-        raise ValueError(f"{name} is not set.")
-    if not all("!" <= character <= "~" for character in value):
-        raise ValueError(f"{name} holds a space, a line break or a non-ASCII character. Copy it again.")
-    return value

@@ -10,10 +10,11 @@ from urllib.parse import urlencode
 
 from ledger.providers import reads, vonage_answers, vonage_webhooks
 from ledger.providers.base import Answer, Context, Outbound, ProviderError
+from ledger.providers.configuration import credential, setting
 from ledger.providers.http import FORM, Http, HttpProvider, Reply, basic_token, no_sender
 from ledger.providers.patient_http import PatientHttp
 from ledger.providers.reads import Listed, Receipt
-from ledger.providers.values import credential, is_spent, seconds_until, setting, text, tidy_sender
+from ledger.providers.values import is_spent, seconds_until, text, tidy_sender
 from ledger.providers.vonage_reports import Reports
 from ledger.providers.webhooks import Inbound, Webhook
 from ledger.segments import measure

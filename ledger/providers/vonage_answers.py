@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ledger.providers.base import Answer, Outcome
+from ledger.providers.base import PARTIAL, Answer, Outcome
 from ledger.providers.http import STATUS_OUTCOMES, Reply
 from ledger.providers.values import count, mapping, micros, text
 
@@ -57,7 +57,7 @@ def _acceptance(taken: list[dict[str, Any]], parts: list[dict[str, Any]], curren
     share = f"Vonage took {len(taken)} of {len(parts)} parts."
     return Answer(
         Outcome.ACCEPTED,
-        code="" if refused is None else "partial",
+        code="" if refused is None else PARTIAL,
         detail="" if refused is None else f"{share} {_reason(refused)}",
         message_ids=tuple(map(_id, taken)),
         provider_state="accepted",

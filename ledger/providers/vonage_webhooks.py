@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 
 import orjson
 
+from ledger.providers.configuration import setting
 from ledger.providers.reads import Receipt
-from ledger.providers.values import iso_date, json_object, setting
+from ledger.providers.values import iso_date, json_object
 from ledger.providers.vonage_reports import e164, receipt_of
 from ledger.providers.webhooks import Inbound, Webhook, WebhookRefused, WebhookUnreadable, require, same_secret
 

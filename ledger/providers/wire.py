@@ -3,15 +3,15 @@
 import ipaddress
 import socket
 import ssl
-import threading
 import time
 from collections.abc import Iterable
-from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
 import httpcore
 import httpx
+
+from ledger.deadlines import within
 
 
 class Line(httpx.HTTPTransport):
@@ -119,19 +119,10 @@ class DeadlineStream(httpcore.NetworkStream):
 
 
 def _resolve(host: str, port: int, timeout: float) -> list[str]:
-    """The system's resolver has no timeout, so it is awaited from another thread."""
     with suppress(ValueError):
         return [str(ipaddress.ip_address(host))]
-    found: Future[list[str]] = Future()
-    threading.Thread(target=_look_up, args=(host, port, found), daemon=True).start()
     try:
-        return found.result(timeout)
+        found = within(timeout, lambda: socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
     except (OSError, UnicodeError) as error:
         raise httpcore.ConnectError(f"the name {host} could not be resolved") from error
-
-
-def _look_up(host: str, port: int, found: Future[list[str]]) -> None:
-    try:
-        found.set_result([str(row[4][0]) for row in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)])
-    except (OSError, UnicodeError) as error:
-        found.set_exception(error)
+    return [str(row[4][0]) for row in found]

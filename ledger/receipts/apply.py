@@ -1,6 +1,5 @@
 """Applies a provider's receipt, whether it was polled or posted, and however often or late it comes."""
 
-import re
 from dataclasses import replace
 from operator import attrgetter
 from uuid import UUID
@@ -9,8 +8,10 @@ from ledger import opt_outs, phones, progress
 from ledger.book import Book
 from ledger.content import storable
 from ledger.models import Attempt, Event, Message
+from ledger.providers.base import PARTIAL
 from ledger.providers.reads import Delivery, Receipt
 from ledger.receipts import parts, schedule
+from ledger.redaction import if_a_code
 from ledger.settle import LARGEST_COST, MOST_SEGMENTS
 from ledger.states import Halt
 
@@ -23,7 +24,6 @@ FINDINGS = {
 }
 
 _MAY_HAVE_BEEN_TAKEN = (Attempt.Outcome.ACCEPTED, Attempt.Outcome.PENDING, Attempt.Outcome.UNKNOWN)
-_PLAIN_WORD = re.compile(r"[\w.-]{0,40}")
 _standing = attrgetter("outcome", "delivery", "provider_state", "error_code")
 _figures = attrgetter("cost_micros", "segments", "missing_at")
 
@@ -73,7 +73,7 @@ def note_finding(book: Book, message: Message, attempt: Attempt, finding: str) -
 def _fit_to_keep(receipt: Receipt, message: Message) -> Receipt:
     def word(said: str) -> str:
         kept = phones.scrub(storable(said, 100))
-        return _plain(kept) if message.redacted_at else kept
+        return if_a_code(kept) if message.redacted_at else kept
 
     return replace(
         receipt,
@@ -84,11 +84,6 @@ def _fit_to_keep(receipt: Receipt, message: Message) -> Receipt:
         cost_micros=receipt.cost_micros if (receipt.cost_micros or 0) <= LARGEST_COST else None,
         segments=receipt.segments if (receipt.segments or 0) <= MOST_SEGMENTS else None,
     )
-
-
-def _plain(said: str) -> str:
-    """Anything longer than a word could be quoting the person or their text."""
-    return said if _PLAIN_WORD.fullmatch(said) else ""
 
 
 def _accept(attempt: Attempt, receipt: Receipt) -> None:
@@ -103,7 +98,7 @@ def _accept(attempt: Attempt, receipt: Receipt) -> None:
 def _advance(message: Message, attempt: Attempt, receipt: Receipt) -> None:
     if parts.moves_on(attempt.delivery, receipt.delivery):
         attempt.delivery, attempt.provider_state = receipt.delivery.value, receipt.provider_state
-        if attempt.error_code != parts.PARTIAL:
+        if attempt.error_code != PARTIAL:
             attempt.error_code = attempt.error_detail = ""
     elif not attempt.delivery and not _is_behind(receipt.provider_state, attempt.provider_state):
         attempt.provider_state = receipt.provider_state
@@ -133,7 +128,7 @@ def _note(book: Book, message: Message, attempt: Attempt, receipt: Receipt) -> N
         message,
         by=Event.BY_PROVIDER,
         attempt=attempt.number,
-        state=_plain(attempt.provider_state),
+        state=if_a_code(attempt.provider_state),
         delivery=attempt.delivery,
-        code=_plain(receipt.error_code),
+        code=if_a_code(receipt.error_code),
     )

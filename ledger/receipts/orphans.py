@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from ledger import progress
+from ledger import deadlines
 from ledger.models import Attempt, Message
 from ledger.providers.reads import CLOCK_SKEW, Listed, Receipt
 from ledger.receipts import provider_ids
@@ -26,7 +26,7 @@ def receipts_of(message: Message, attempt: Attempt, candidates: list[Listed]) ->
 
 def _has_rival(message: Message, attempt: Attempt) -> bool:
     """Whether another call without an id, of any agent, could have made the same message."""
-    reach = progress.lease() + CLOCK_SKEW
+    reach = deadlines.lease() + CLOCK_SKEW
     nearby = Attempt.objects.filter(
         provider=attempt.provider,
         started_at__range=(attempt.started_at - reach, attempt.started_at + reach),
@@ -44,4 +44,4 @@ def _not_in_ledger(provider: str, candidates: list[Listed]) -> list[Listed]:
 
 
 def _made_during(attempt: Attempt, listed: Listed) -> bool:
-    return -SAME_MOMENT <= listed.created_at - attempt.started_at <= progress.lease() + SAME_MOMENT
+    return -SAME_MOMENT <= listed.created_at - attempt.started_at <= deadlines.lease() + SAME_MOMENT

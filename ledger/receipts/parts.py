@@ -6,9 +6,8 @@ from ledger import ids
 from ledger.book import Book
 from ledger.models import Attempt, Message, Part
 from ledger.providers import registry
+from ledger.providers.base import PARTIAL
 from ledger.providers.reads import Delivery, ReadsReceipts, Receipt
-
-PARTIAL = "partial"
 
 
 def has_id_per_part(attempt: Attempt) -> bool:

@@ -11,7 +11,7 @@ from django.db import connection
 from django.db.models import Case, QuerySet, When, prefetch_related_objects
 from django.utils import timezone
 
-from ledger import progress
+from ledger import deadlines
 from ledger.group_commit import commit
 from ledger.models import Attempt, Breaker, PollTurn
 from ledger.providers import registry
@@ -68,7 +68,7 @@ def _take_turn(provider: Provider) -> None:
 
 def _claim(provider: Provider) -> bool:
     now = timezone.now()
-    until = now + timedelta(seconds=TURN) + progress.lease()
+    until = now + timedelta(seconds=TURN) + deadlines.lease()
     if PollTurn.objects.filter(provider=provider.name, free_at__lte=now).update(free_at=until):
         return True
     return PollTurn.objects.get_or_create(provider=provider.name, defaults={"free_at": until})[1]

@@ -1,40 +1,50 @@
 """Receipts that a provider posts to us."""
 
-from collections.abc import Iterable
+from typing import NamedTuple
+from uuid import UUID
 
-from django.db import connection
+from django.db.models import QuerySet
 
-from ledger import store
 from ledger.book import Book
 from ledger.content import storable
 from ledger.group_commit import commit
-from ledger.models import Attempt, Message
+from ledger.models import Attempt
+from ledger.pool import release_connection
 from ledger.providers.reads import Receipt
 from ledger.receipts import provider_ids
 from ledger.receipts.apply import apply_receipt, attempt_in
 
 
+class Subject(NamedTuple):
+    provider: str
+    agent_id: int
+    message_id: UUID
+    attempt_id: UUID
+
+
 def receive(provider: str, receipt: Receipt) -> None:
     """One about a message that is not in the ledger is dropped: reconciliation reports those."""
-    attempt = next((found for found in _subjects(receipt) if found.provider == provider), None)
-    if attempt is None:
-        return
-    [message] = store.connect().select(Message, "id", [attempt.message_id])
-    # The wait for the commit must not hold a pooled connection.
-    connection.close_if_unusable_or_obsolete()
-    commit(message.agent_id, _apply_all, [(attempt, receipt)])
+    subject = next((found for found in _subjects(receipt) if found.provider == provider), None)
+    release_connection()
+    if subject:
+        commit(subject.agent_id, _apply_all, [(subject, receipt)])
 
 
-def _subjects(receipt: Receipt) -> Iterable[Attempt]:
+def _subjects(receipt: Receipt) -> list[Subject]:
     if receipt.attempt_id:
-        return store.connect().select(Attempt, "id", [receipt.attempt_id])
+        return _described(Attempt.objects.filter(id=receipt.attempt_id))
     provider_id = storable(receipt.message_id, 255)
-    return provider_ids.attempts([provider_id]) or Attempt.objects.filter(parts__provider_message_id=provider_id)
+    whole = _described(provider_ids.attempts([provider_id]))
+    return whole or _described(Attempt.objects.filter(parts__provider_message_id=provider_id))
 
 
-def _apply_all(book: Book, news: list[tuple[Attempt, Receipt]]) -> list[None]:
+def _described(attempts: QuerySet[Attempt]) -> list[Subject]:
+    return [Subject(*row) for row in attempts.values_list("provider", "message__agent_id", "message_id", "id")]
+
+
+def _apply_all(book: Book, news: list[tuple[Subject, Receipt]]) -> list[None]:
     messages = {message.id: message for message in book.messages([subject.message_id for subject, _ in news])}
     for subject, receipt in news:
         message = messages[subject.message_id]
-        apply_receipt(book, message, attempt_in(book, message, subject.id), receipt)
+        apply_receipt(book, message, attempt_in(book, message, subject.attempt_id), receipt)
     return [None] * len(news)

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db.models import TextField
 from django.db.models.functions import Cast, Coalesce
 
-from ledger import progress
+from ledger import deadlines
 from ledger.content import storable
 from ledger.models import Discrepancy, Reconciliation
 from ledger.plurals import counted
@@ -173,7 +173,7 @@ class _Comparison:
             yield f"A send of the last {settings.SMSGUARD_BILL_LAG:,g} s may not be listed yet, and is not missed."
 
     def _evidence(self) -> str:
-        period = (self.since - progress.lease() - CLOCK_SKEW, self.report.created_at + CLOCK_SKEW)
+        period = (self.since - deadlines.lease() - CLOCK_SKEW, self.report.created_at + CLOCK_SKEW)
         certain, alike = len(self.strangers.by_reference), len(self.strangers.by_likeness)
         if not (calls := self.attempts.filter(UNANSWERED, started_at__range=period).count()):
             return ""

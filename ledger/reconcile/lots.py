@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, When
 
-from ledger import progress
+from ledger import deadlines
 from ledger.models import Attempt
 from ledger.reconcile.windows import Window
 
@@ -51,7 +51,7 @@ def reached(provider: str) -> QuerySet[Attempt]:
 
 
 def read(provider: str, windows: list[Window], billed_by: datetime, answered_at: datetime) -> Iterator[Lot]:
-    since = min(window.earliest for window in windows) - progress.lease()
+    since = min(window.earliest for window in windows) - deadlines.lease()
     attempts = reached(provider).filter(started_at__range=(since, answered_at))
     # In this order, a call that is answered between the two queries is counted twice and not lost.
     yield from _entangled(provider, attempts.filter(_ENTANGLED))
@@ -60,7 +60,7 @@ def read(provider: str, windows: list[Window], billed_by: datetime, answered_at:
 
 def _plain(attempts: QuerySet[Attempt], windows: list[Window], billed_by: datetime) -> Iterator[Lot]:
     """Nearly every attempt is one of these, so the database counts them, in zones that no edge crosses."""
-    lease = progress.lease()
+    lease = deadlines.lease()
     edges = {edge for window in windows for edge in (window.earliest - lease, window.latest)}
     # A flag for each edge: given a zone's number instead, PostgreSQL expects a group for each row and sorts them.
     zone = {f"past_{index}": Q(started_at__gte=edge) for index, edge in enumerate(edges)}
@@ -124,7 +124,7 @@ def _replayed_send(replay: Any, doubtful: list[Any]) -> Lot:
     """A replayed answer proves a send that an earlier call made, and is billed from that call's time."""
     kind = _kind(replay.outcome, cancelled=replay.delivery == Attempt.Delivery.CANCELLED, disowned=replay.missing_at)
     makers = doubtful or [replay]
-    latest = min(makers[-1].started_at + progress.lease(), _end(replay))
+    latest = min(makers[-1].started_at + deadlines.lease(), _end(replay))
     return Lot(kind, makers[0].started_at, latest, replay.cost_micros)
 
 
@@ -133,5 +133,5 @@ def _alone(kind: Kind, call: Any) -> Lot:
 
 
 def _end(call: Any) -> datetime:
-    ended_at: datetime = call.finished_at or call.started_at + progress.lease()
+    ended_at: datetime = call.finished_at or call.started_at + deadlines.lease()
     return ended_at

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from ledger import progress
+from ledger import deadlines
 from ledger.look_alike import essence
 from ledger.models import Attempt
 from ledger.providers.reads import CLOCK_SKEW, Delivery, Listed
@@ -42,7 +42,7 @@ class Strangers:
 
     def _nearby(self, rows: list[Listed], ids: set[str]) -> list[Attempt]:
         times = [row.created_at for row in rows]
-        period = (min(times) - progress.lease() - CLOCK_SKEW, max(times) + CLOCK_SKEW)
+        period = (min(times) - deadlines.lease() - CLOCK_SKEW, max(times) + CLOCK_SKEW)
         candidates = self._attempts.filter(
             Q(provider_message_id="") | Q(provider_message_id__in=ids),
             started_at__range=period,
@@ -73,6 +73,6 @@ def _could_have_made(attempt: Attempt, row: Listed) -> bool:
 
 
 def _alike(attempt: Attempt, row: Listed) -> bool:
-    in_time = -CLOCK_SKEW <= row.created_at - attempt.started_at <= progress.lease() + CLOCK_SKEW
+    in_time = -CLOCK_SKEW <= row.created_at - attempt.started_at <= deadlines.lease() + CLOCK_SKEW
     # Twilio may put a notice before our words. A list without texts, as Vonage's is, carries references.
     return in_time and bool(row.text) and essence(attempt.message.text) in essence(row.text)

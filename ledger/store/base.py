@@ -112,11 +112,8 @@ class Store:
         if self.write(changed) != sum(map(len, changed.values())):
             raise StaleWrite
 
-    def lock(self, agent_id: int) -> Standing | None:
-        """None if the agent has no tally to lock yet."""
-        if not (rows := self.query_under_lock(_standing_sql(self.aggregate), agent_id)):
-            return None
-        [row] = rows
+    def lock(self, agent_id: int) -> Standing:
+        [row] = self.query_under_lock(_standing_sql(self.aggregate), agent_id)
         tally = table(Tally).load(row, self._converters(Tally))
         agent = table(Agent).load(row[len(table(Tally).types) :], self._converters(Agent))
         keys, paused, troubled = row[-3:]

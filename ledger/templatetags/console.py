@@ -17,7 +17,7 @@ from django.utils.html import escape, format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
-from ledger.models import Device, Message
+from ledger.models import Device
 from ledger.money import as_decimal
 from ledger.providers import registry
 from ledger.states import Hold, State
@@ -132,14 +132,6 @@ def state_badge(state: str) -> SafeString:
 @register.filter
 def device_badge(device: Device) -> SafeString:
     return badge(device.get_status_display(), {"live": "good", "suspended": "warn"}.get(device.status, ""))
-
-
-@register.filter
-def holds_now(message: Message) -> list[str]:
-    """Its run may have spent the budget since it was held, and an approval lifts only what was shown."""
-    holds: list[str] = message.holds or []
-    spent = message.admitted_at is None and message.run.used >= message.run.limit
-    return [Hold.BUDGET.value, *holds] if spent and Hold.BUDGET not in holds else holds
 
 
 @register.filter

@@ -114,9 +114,10 @@ def insert(cursor, model, messages, where="true", **columns):
 
 
 def seed(cursor, provider, messages):
-    from ledger.models import Agent, Attempt, Message, Run
+    from ledger import agents
+    from ledger.models import Attempt, Message, Run
 
-    agent = Agent.objects.create(name="benchmark")
+    agent, _ = agents.add("benchmark", by="benchmark")
     run = Run.objects.create(id=f"{1:032}", agent=agent, name="run", limit=messages)
     at = f"to_timestamp({START} + {SPAN}::bigint * n / {messages})"
     shared = {"agent_id": str(agent.id), "run_id": f"'{run.id}'", "created_at": at, "expires_at": at}

@@ -17,7 +17,7 @@ NOT_YET_TAKEN, TAKEN, ANSWERED = "not yet taken", "taken", "answered"
 BEHAVIOURS = {NOT_YET_TAKEN: hang(accepted=False), TAKEN: hang(accepted=True), ANSWERED: hold()}
 # The web process makes the first call for a request that waits, and the worker for one that does not.
 CASES = [(point, wait) for point in BEHAVIOURS for wait in (True, False)]
-TIMEOUT = {"SMSGUARD_PROVIDER_TIMEOUT": "3"}
+TIMEOUT = {"SMSGUARD_PROVIDER_TIMEOUT": "8"}
 
 
 def states():

@@ -1,8 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.contrib.admin.models import CHANGE, LogEntry
-from django.contrib.auth.models import User
+from axes.models import AccessAttempt
 from django.db import connection
 from django.utils import timezone
 
@@ -37,11 +36,11 @@ def test_no_table_keeps_the_number_or_a_text(caller, infrai, add_agent):
     opt_outs.add([NUMBER], source=OptOut.Source.CONSOLE, by="olga", note="PRIVATE complaint")
     pause.set_paused(caller.agent, paused=True, by="olga", note=f"It pesters {NUMBER}")
     Reply.objects.create(provider="twilio", provider_message_id="SM1", number=NUMBER, text="PRIVATE reply")
-    LogEntry.objects.log_actions(User.objects.create(username="olga").id, OptOut.objects.all(), CHANGE)
+    AccessAttempt.objects.create(get_data=f"next=/admin/ledger/message/?q={NUMBER}", failures_since_start=1)
     seen = dict.fromkeys(("sent_at", "first_seen_at", "last_seen_at"), timezone.now())
     Discrepancy.objects.create(message=stored(held), masked_recipient=phones.mask(NUMBER), **seen)
     holding = {table.removeprefix("ledger_") for table, _ in tables_holding("PRIVATE", *SPELLINGS)}
-    assert holding >= {"agent", "attempt", "django_admin_log", "event", "message", "optout", "reply", "run"}
+    assert holding >= {"agent", "attempt", "axes_accessattempt", "event", "message", "optout", "reply", "run"}
 
     done = erase_number("+1 (415) 555-0142", note=f"Request from {NUMBER}")
 

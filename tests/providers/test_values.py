@@ -1,6 +1,6 @@
 import pytest
 
-from ledger.providers import values
+from ledger.providers import configuration, values
 
 
 def price(written):
@@ -38,11 +38,11 @@ def test_only_a_readable_balance_can_be_spent(balance, spent):
 
 
 def test_a_pasted_credential_loses_its_line_break():
-    assert values.credential({"KEY": " abc\n"}, "KEY") == "abc"
+    assert configuration.credential({"KEY": " abc\n"}, "KEY") == "abc"
 
 
 @pytest.mark.parametrize("value", ["top secret", "top\r\nsecret", "top’secret"])
 def test_a_garbled_credential_is_named_and_not_quoted(value):
     with pytest.raises(ValueError, match="KEY holds") as error:
-        values.credential({"KEY": value}, "KEY")
+        configuration.credential({"KEY": value}, "KEY")
     assert "secret" not in str(error.value)

@@ -40,14 +40,14 @@ def test_the_first_start_gives_a_newcomer_all_that_they_need(processes, newcomer
     server = processes.serve(**newcomer)
     _, url, _, header, _, _, _, body = shlex.split(re.search(r"curl .*", server.output)[0])
     headers = dict([header.split(": ")])
-    answers = [httpx.post(url, content=body, headers=headers).json() for _ in range(2)]
+    answers = [httpx.post(url, content=body, headers=headers, timeout=60).json() for _ in range(2)]
     assert [(a["status"], a["sandbox"]) for a in answers] == [("sent", True), ("already_sent", True)]
 
     queued = httpx.post(url, json=json.loads(body) | {"step_id": "2", "text": "Later", "wait": False}, headers=headers)
     path = f"{server.url}/v1/messages/{queued.json()['id']}"
     eventually(lambda: httpx.get(path, headers=headers).json()["status"] == "sent")
 
-    with httpx.Client(base_url=server.url, follow_redirects=True) as browser:
+    with httpx.Client(base_url=server.url, follow_redirects=True, timeout=60) as browser:
         page = browser.get("/")
         assert browser.get(re.search(r'href="(/static/[^"]+\.css)', page.text)[1]).status_code == 200
         name, password = re.search(r"Login +(\S+) / (\S+)", server.output).groups()

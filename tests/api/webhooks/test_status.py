@@ -2,7 +2,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import permutations
-from unittest.mock import Mock
 
 import pytest
 from django.db import connection
@@ -10,7 +9,6 @@ from django.test.utils import CaptureQueriesContext
 
 from ledger import privacy, review
 from ledger.models import Attempt, Breaker, Event, Message, OptOut, Part
-from ledger.receipts import posted
 from tests.fakes.script import Call, drop, fail_after_accepting, hold, refuse
 from tests.fakes.vonage import accept_first_part_only
 from tests.support.caller import NUMBER, stored, work
@@ -203,14 +201,13 @@ def test_a_receipt_brings_back_nothing_of_an_erased_person(twilio, agent):
     assert "Ada" not in kept
 
 
-def test_a_receipt_costs_its_request_two_prepared_look_ups_and_no_orm_query(twilio, agent, monkeypatch):
+def test_a_receipt_costs_its_request_one_query(twilio, agent):
     agent.send()
-    monkeypatch.setattr(posted, "store", spy := Mock(wraps=posted.store))
 
     with CaptureQueriesContext(connection) as queries:
         report(twilio, "delivered")
 
-    assert (spy.connect.call_count, len(queries)) == (2, 0)
+    assert len(queries) == 1
 
 
 @pytest.mark.parametrize("style", ["form", "json", "query"])

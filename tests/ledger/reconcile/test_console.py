@@ -1,8 +1,8 @@
 import pytest
 
+from ledger.admin import gap_chart
 from ledger.alerts.reading import open_alerts
 from ledger.models import Event, Job
-from ledger.reconcile import chart
 from ledger.reconcile.explain import explain
 from tests.fakes.script import drop, respond
 from tests.fakes.twilio import FakeTwilio
@@ -73,7 +73,7 @@ def test_the_chart_shows_a_days_gap_even_if_a_later_run_failed(gap, infrai, cloc
         clock.advance(days=1)
         failed = reconcile()
 
-    *_, yesterday, today = chart.of("infrai").bars
+    *_, yesterday, today = gap_chart.of("infrai").bars
 
     assert (yesterday.report, yesterday.extra, today.report) == (gap, 100, failed)
 
