@@ -130,14 +130,10 @@ def _copy_acceptance(book: Book, attempt: Attempt, answer: Answer) -> None:
     if answer.cost_micros is not None and 0 <= answer.cost_micros <= LARGEST_COST:
         attempt.cost_micros, attempt.currency = answer.cost_micros, storable(answer.currency, 3)
     if len(provider_ids) > 1:
-        known = set(Part.objects.filter(attempt_id=attempt.id).values_list("provider_message_id", flat=True))
-        book.save(
-            *(
-                Part(id=ids.new_id(), attempt_id=attempt.id, provider_message_id=p)
-                for p in provider_ids
-                if p not in known
-            )
-        )
+        known = {part.provider_message_id for part in book.store.select(Part, "attempt_id", [attempt.id])}
+        for provider_id in provider_ids:
+            if provider_id not in known:
+                book.save(Part(id=ids.new_id(), attempt_id=attempt.id, provider_message_id=provider_id))
 
 
 def _plan_retry(book: Book, message: Message, attempt: Attempt, answer: Answer) -> None:

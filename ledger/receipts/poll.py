@@ -27,6 +27,8 @@ TURN = 4.0
 LONGEST_WAIT = 4.5
 SAVE_EVERY = 1.0
 MOST_PER_TURN = 2000
+# A turn chooses among so many of the latest to fall due, so that its cost does not grow with the backlog.
+MOST_CONSIDERED = 100_000
 MOST_IN_FLIGHT = 32
 # Seconds of lost time, such as a save's, that a turn may make up for.
 CATCH_UP = 0.25
@@ -115,8 +117,13 @@ class Turn:
         """Unknowns, first polls, then the latest to fall due, so that a backlog gets only the time left over."""
         tier = Case(When(outcome=Attempt.Outcome.UNKNOWN, then=0), When(polls=0, delivery="", then=1), default=2)
         most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
-        # The ids alone, or the whole backlog would be joined with its messages before it is sorted.
-        ids = list(_due(self.provider).order_by(tier, "-poll_at").values_list("id", flat=True)[:most])
+        due = _due(self.provider)
+        for earliest in due.order_by("-poll_at").values_list("poll_at", flat=True)[
+            MOST_CONSIDERED - 1 : MOST_CONSIDERED
+        ]:
+            due = due.filter(poll_at__gte=earliest)
+        # The ids alone, or they would all be joined with their messages before they are sorted.
+        ids = list(due.order_by(tier, "-poll_at").values_list("id", flat=True)[:most])
         by_id = Attempt.objects.select_related("message").in_bulk(ids)
         attempts = [by_id[key] for key in ids]
         if isinstance(self.provider, ReadsReceipts) and self.provider.id_per_part:

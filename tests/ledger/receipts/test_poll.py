@@ -219,6 +219,17 @@ def test_a_first_poll_goes_ahead_of_any_backlog(infrai, agent, later, clock, mon
     assert reads(infrai) == [f"/v1/sms/status/{new['message_id']}"]
 
 
+def test_a_backlog_longer_than_a_turn_considers_is_worked_off_from_its_latest(infrai, agent, later, clock, monkeypatch):
+    monkeypatch.setattr(poll, "MOST_CONSIDERED", 2)
+    infrai.new_state = "delivered"
+    answers = [agent.send_another() for _ in range(3)]
+
+    later(60)
+    assert [stored(answer).state for answer in answers] == ["accepted", "delivered", "delivered"]
+    later(0)
+    assert stored(answers[0]).state == "delivered"
+
+
 def test_an_unknown_goes_first_and_a_price_last(twilio, agent, later, monkeypatch):
     monkeypatch.setattr(poll, "MOST_PER_TURN", 1)
     twilio.queue(drop(accepted=True))
