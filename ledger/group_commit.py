@@ -24,6 +24,8 @@ MOST_ITEMS_PER_COMMIT = 400
 LONGEST_QUEUE_WAIT = 5
 # A caller looks for itself this often, in case the commit that would wake it is stuck behind a lock.
 LONGEST_OVERSLEEP = 0.1
+# About as many of the last commit's callers as can run while the next one waits for its reads.
+WOKEN_DURING_READS = 3
 # How long a process that gives way leaves the locks alone, for each second that it has spent on them.
 REST_PER_SECOND = 3
 LONGEST_REST = 0.05
@@ -68,10 +70,10 @@ class _Committer:
             if self.gives_way:
                 time.sleep(min(REST_PER_SECOND * (time.monotonic() - started), LONGEST_REST))
 
-    def _wake(self) -> None:
-        for work in self._asleep:
+    def _wake(self, most: int | None = None) -> None:
+        for work in self._asleep[:most]:
             work.alarm.release()
-        self._asleep = []
+        del self._asleep[:most]
 
     def _next_groups(self) -> dict[int, list[_Work]]:
         groups: dict[int, list[_Work]] = defaultdict(list)
@@ -108,12 +110,13 @@ class _Committer:
         by_verb: dict[Verb[Any, Any], list[_Work]] = defaultdict(list)
         for work in works:
             by_verb[work.verb].append(work)
+        self._wake(min(WOKEN_DURING_READS, len(self._asleep) // 2))
         with open_book(works[0].agent_id) as book:
             for verb, group in by_verb.items():
                 results = iter(verb(book, [item for work in group for item in work.items]))
                 for work in group:
                     work.outcome = [next(results) for _ in work.items]
-            # The last commit's callers run while the database writes this one. Woken earlier, they would
+            # The last commit's other callers run while the database writes this one. Woken earlier, they would
             # take the GIL from this thread, and the two would only take turns.
             self._wake()
 

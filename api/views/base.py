@@ -15,6 +15,8 @@ class AgentView(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         self.format_kwarg = None
+        # It points back at this view and request, which could then be freed only by the garbage collector.
+        request.parser_context = {}
         self.perform_authentication(request)
 
     def finalize_response(self, request: Request, response: HttpResponseBase, *args: Any, **kwargs: Any) -> Any:
