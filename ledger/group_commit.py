@@ -19,7 +19,7 @@ Verb = Callable[[Book, list[Item]], Sequence[Result]]
 
 # InternalError is how PostgreSQL ends a stalled transaction, and how a standby refuses a write.
 DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
-MOST_ITEMS_PER_COMMIT = 400
+MOST_ITEMS_PER_COMMIT = 800
 # Work that has not begun by then is withdrawn, so an overloaded server claims nothing.
 LONGEST_QUEUE_WAIT = 5
 # A caller looks for itself this often, in case the commit that would wake it is stuck behind a lock.
