@@ -73,9 +73,9 @@ def with_context(messages: Sequence[Message]) -> list[Held]:
 def _holds_now(message: Message) -> list[str]:
     """Its run may have spent the budget since it was held, and an approval lifts only what was shown."""
     holds: list[str] = message.holds or []
-    return (
-        [Hold.BUDGET.value, *holds] if guards.over_budget(message, message.run) and Hold.BUDGET not in holds else holds
-    )
+    if Hold.BUDGET not in holds and guards.over_budget(message, message.run):
+        return [Hold.BUDGET.value, *holds]
+    return holds
 
 
 def _newest_admitted(subjects: list[dict[str, Any]]) -> list[Message]:

@@ -118,9 +118,7 @@ class Turn:
         tier = Case(When(outcome=Attempt.Outcome.UNKNOWN, then=0), When(polls=0, delivery="", then=1), default=2)
         most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
         due = _due(self.provider)
-        for earliest in due.order_by("-poll_at").values_list("poll_at", flat=True)[
-            MOST_CONSIDERED - 1 : MOST_CONSIDERED
-        ]:
+        if earliest := due.order_by("-poll_at").values_list("poll_at", flat=True)[MOST_CONSIDERED - 1 :].first():
             due = due.filter(poll_at__gte=earliest)
         # The ids alone, or they would all be joined with their messages before they are sorted.
         ids = list(due.order_by(tier, "-poll_at").values_list("id", flat=True)[:most])

@@ -1,8 +1,5 @@
-import os
 import subprocess
 import sys
-
-import pytest
 
 PROGRAM = """
 from django.db import connection
@@ -13,7 +10,6 @@ with scratch.scratch_database() as url:
 """
 
 
-@pytest.mark.skipif(not os.environ.get("DATABASE_URL", "").startswith("postgres"), reason="Benchmarks need PostgreSQL")
 def test_a_benchmark_fills_its_scratch_database_and_never_the_one_that_it_was_given():
     done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=True)
 
