@@ -3,11 +3,11 @@
 from typing import Any
 
 from api import hints
-from ledger import segments
-from ledger.admit import Decision
 from ledger.models import Attempt, Device, Message, Run
-from ledger.money import as_decimal
+from ledger.sending.admit import Decision
 from ledger.states import Channel, Hold, State
+from ledger.values import segments
+from ledger.values.money import as_decimal
 
 _STATUSES: dict[str, str] = {
     State.HELD: "held",

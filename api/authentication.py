@@ -6,9 +6,9 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
-from ledger import agents
+from ledger.actions import agents
+from ledger.core.pool import release_connection
 from ledger.models import ApiKey
-from ledger.pool import release_connection
 
 REMEMBER_FOR = 2
 

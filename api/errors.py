@@ -7,9 +7,9 @@ from django.http import HttpResponse
 from rest_framework import exceptions
 
 from api import bodies
-from ledger.content import storable
+from ledger.core.content import storable
+from ledger.core.group_commit import DATABASE_TROUBLE
 from ledger.errors import Invalid, KeyRevoked, NoProvider, Overloaded, Unrecorded
-from ledger.group_commit import DATABASE_TROUBLE
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,9 @@ from django.conf import settings
 from rest_framework import serializers
 from rest_framework.fields import empty
 
-from ledger import content, phones
+from ledger.core import content
 from ledger.errors import Invalid
+from ledger.values import phones
 
 LONGEST_ID = 200
 MOST_VARIABLES = 100

@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from ledger import guards
-from ledger.admit import Decision
 from ledger.models import Message
 from ledger.providers.base import PARTIAL
+from ledger.sending import guards
+from ledger.sending.admit import Decision
 from ledger.states import WENT_OUT, Channel, Halt, Hold, State
 
 _DO_NOT_REPEAT = "Do not send it again."

@@ -9,8 +9,8 @@ from django.views.decorators.http import require_safe
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from api import bodies, errors
-from ledger import health
-from ledger.metrics import Ledger
+from ledger.reports import health
+from ledger.reports.metrics import Ledger
 
 
 @require_safe

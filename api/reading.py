@@ -8,10 +8,12 @@ from django.db.models import Count, Q, QuerySet, Sum
 from rest_framework.exceptions import NotFound
 
 from api import answers
-from ledger import ids, pause, phones
+from ledger import ids
+from ledger.actions import pause
 from ledger.errors import Invalid
 from ledger.models import Agent, Message, Run
 from ledger.states import WENT_OUT, Channel
+from ledger.values import phones
 
 PAGE = 50
 

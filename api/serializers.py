@@ -8,10 +8,11 @@ from typing import Any, ClassVar, Self
 from rest_framework import serializers
 
 from api.fields import IdField, PhoneField, SecondsField, TextField, VariablesField
-from ledger import content, ids
-from ledger.drafts import Request
+from ledger import ids
+from ledger.core import content
 from ledger.errors import Invalid
 from ledger.models.devices import Platform
+from ledger.sending.drafts import Request
 from ledger.states import Channel, State
 
 LONGEST_EXPIRY = 30 * 24 * 3600

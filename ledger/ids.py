@@ -10,9 +10,9 @@ from uuid import UUID
 
 import orjson
 
-from ledger import phones
-from ledger.look_alike import essence
 from ledger.states import Channel
+from ledger.values import phones
+from ledger.values.look_alike import essence
 
 
 def new_id() -> UUID:

@@ -16,9 +16,10 @@ from django.db import connection
 from django_q.cluster import Sentinel
 from django_q.tasks import async_task
 
-from ledger.calls import SAVING_PATIENCE
-from ledger.group_commit import DATABASE_TROUBLE, give_way
-from ledger.worker import drain, jobs, shift
+from ledger.core.group_commit import DATABASE_TROUBLE, give_way
+from ledger.jobs import cluster_state, periodic
+from ledger.sending import drain
+from ledger.sending.calls import SAVING_PATIENCE
 from smsguard import logs
 from smsguard.processes import calm_the_collector, when_orphaned, yield_politely
 
@@ -48,12 +49,12 @@ class Keeper:
         self._tries = 0
 
     def is_set(self) -> bool:
-        return bool(shift.stopping.value)
+        return bool(cluster_state.stopping.value)
 
     def wait(self, seconds: float) -> bool:
-        if shift.last_tick.value > self._enqueued_at:
+        if cluster_state.last_tick.value > self._enqueued_at:
             self._tries = 0
-        if time.monotonic() > max(shift.last_tick.value, self._enqueued_at) + ENQUEUE_AFTER:
+        if time.monotonic() > max(cluster_state.last_tick.value, self._enqueued_at) + ENQUEUE_AFTER:
             self._enqueue_drain()
         time.sleep(seconds)
         if self.is_set():
@@ -76,8 +77,8 @@ class Keeper:
 
 def _drain_is_alive() -> bool:
     """One that is only slow, as behind a lock, needs no successor, and its calls must not be cut off."""
-    recent = time.monotonic() < shift.last_tick.value + drain.SLICE
-    return recent and shift.holder.value in [child.pid for child in multiprocessing.active_children()]
+    recent = time.monotonic() < cluster_state.last_tick.value + drain.SLICE
+    return recent and cluster_state.holder.value in [child.pid for child in multiprocessing.active_children()]
 
 
 def run() -> None:
@@ -88,7 +89,7 @@ def run() -> None:
     sentinel_pid = os.getpid()
     os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _leave_alone))
     calm_the_collector()
-    while not shift.stopping.value:
+    while not cluster_state.stopping.value:
         cluster = Cluster(Keeper(), threading.Event(), uuid.uuid4(), start=False)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop())
@@ -98,21 +99,21 @@ def run() -> None:
 
 
 def stop() -> None:
-    shift.stopping.value = True
+    cluster_state.stopping.value = True
 
 
 def _wind_down() -> None:
     """Calls in flight finish. A job that is cut short loses nothing, and is run again."""
-    if not shift.stopping.value:
+    if not cluster_state.stopping.value:
         logger.error("cluster_rebuilt")
-    shift.dismissed.value = True
+    cluster_state.dismissed.value = True
     _wait_for_calls(lambda: [child.pid for child in multiprocessing.active_children()])
     for child in multiprocessing.active_children():
         child.kill()
         child.join()
-    shift.reset()
+    cluster_state.reset()
     with suppress(*DATABASE_TROUBLE):
-        jobs.sign_off()
+        periodic.sign_off()
     connection.close()
 
 
@@ -124,5 +125,5 @@ def _leave_alone() -> None:
 
 def _wait_for_calls(processes: Callable[[], list[int | None]]) -> None:
     deadline = time.monotonic() + settings.SMSGUARD_PROVIDER_TIMEOUT + SAVING_PATIENCE
-    while time.monotonic() < deadline and any(map(shift.is_sending, processes())):
+    while time.monotonic() < deadline and any(map(cluster_state.is_sending, processes())):
         time.sleep(0.05)

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 from django.conf import settings
 
-from ledger import agents
+from ledger.actions import agents
 from ledger.errors import NotPossible
 from ledger.models import Agent, Event
 from ledger.providers import sandbox

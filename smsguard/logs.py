@@ -19,7 +19,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.template import TemplateDoesNotExist
 
-from ledger import phones
+from ledger.values import phones
 
 logger = logging.getLogger(__name__)
 

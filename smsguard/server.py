@@ -19,7 +19,7 @@ from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
 from granian.server.mp import MPServer
 
-from ledger.calls import SAVING_PATIENCE
+from ledger.sending.calls import SAVING_PATIENCE
 from smsguard.processes import leave_ctrl_c_to_the_server, load_web_process, wake_for_signals
 
 logger = logging.getLogger(__name__)

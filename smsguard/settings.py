@@ -140,7 +140,7 @@ Q_CLUSTER = {
     "poll": 0.5,
     "bulk": 10,
     "queue_limit": 50,
-    # Its scheduler wakes twice a minute, too seldom for receipts; ledger.worker.jobs keeps the times.
+    # Its scheduler wakes twice a minute, too seldom for receipts; ledger.jobs.periodic keeps the times.
     "scheduler": False,
     "log_level": "WARNING",
 }

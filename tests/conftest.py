@@ -5,7 +5,7 @@ import pytest
 from django.apps import apps
 from django.db import connection, transaction
 
-from ledger import agents
+from ledger.actions import agents
 from ledger.models import Agent
 from ledger.providers import registry
 from tests.fakes.infrai import FakeInfrai

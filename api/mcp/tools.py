@@ -10,10 +10,11 @@ from api.authentication import KeyAuthentication
 from api.fields import IdField, PhoneField, TextField
 from api.mcp import host_ids
 from api.serializers import Form, MessageQuerySerializer
-from ledger import content, send
-from ledger.drafts import OPENED_RUN_LASTS, Request
+from ledger.core import content
+from ledger.core.pool import release_connection
 from ledger.models import Agent, ApiKey, Message
-from ledger.pool import release_connection
+from ledger.sending import send
+from ledger.sending.drafts import OPENED_RUN_LASTS, Request
 from ledger.states import Channel
 
 Json = dict[str, Any]

@@ -5,9 +5,9 @@ from typing import Any
 from uuid import UUID
 
 from api import answers, errors
-from ledger import content
-from ledger.admit import Decision
+from ledger.core import content
 from ledger.models import Device, Message, Run
+from ledger.sending.admit import Decision
 from ledger.states import Channel, Halt, Hold, State
 
 Json = dict[str, Any]

@@ -10,7 +10,7 @@ from rest_framework.fields import Field
 from api import serializers
 from api.fields import MOST_VARIABLES, IdField, VariablesField
 from api.openapi.schemas import Schema
-from ledger.content import LONGEST_TEXT
+from ledger.core.content import LONGEST_TEXT
 
 
 class _Body(OpenApiSerializerExtension):  # type: ignore[no-untyped-call]

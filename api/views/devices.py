@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from api import answers, bodies
 from api.serializers import DeviceQuerySerializer, DeviceRemovalSerializer, DeviceSerializer
 from api.views.base import AgentView
-from ledger import devices
+from ledger.recipients import devices
 
 
 class DeviceList(AgentView):

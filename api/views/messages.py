@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from api import answers, bodies, reading
 from api.serializers import MessageQuerySerializer
 from api.views.base import AgentView
-from ledger import cancel, pause
+from ledger.actions import cancel, pause
 from ledger.models import Event
 
 

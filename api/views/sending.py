@@ -7,9 +7,9 @@ from api import answers, bodies, capacity, errors
 from api.authentication import SenderAuthentication
 from api.serializers import PushSerializer, SendSerializer, SmsSerializer
 from api.views.base import AgentView
-from ledger import drafts, send
-from ledger.admit import Decision
 from ledger.errors import Invalid, KeyRevoked, LedgerError
+from ledger.sending import drafts, send
+from ledger.sending.admit import Decision
 
 LARGEST_BATCH = 100
 LARGEST_BATCH_BODY = 1024 * 1024

@@ -4,12 +4,12 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from api import bodies, errors
-from ledger import replies
 from ledger.providers import registry
 from ledger.providers.reads import ReceivesWebhooks
 from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
 from ledger.receipts import posted
 from ledger.receipts.refusals import refusals
+from ledger.recipients import replies
 
 REFUSALS = {
     WebhookRefused: (403, "forbidden"),

@@ -7,8 +7,8 @@ from django import forms
 from django.conf import settings
 
 from ledger import ids
+from ledger.actions.agents import LARGEST_LIMIT, LONGEST_NAME
 from ledger.admin import fields, pages
-from ledger.agents import LARGEST_LIMIT, LONGEST_NAME
 from ledger.models import Agent
 from ledger.models.agents import LIMIT_SETTINGS
 

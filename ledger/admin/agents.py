@@ -9,14 +9,14 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils import timezone
 
-from ledger import agents, edits
+from ledger.actions import agents, edits
+from ledger.actions.users import Role
 from ledger.admin import pages, pausing
 from ledger.admin.agent_form import AgentSettings, NewAgent
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Agent, ApiKey
 from ledger.models.agents import LIMIT_SETTINGS
 from ledger.templatetags import console
-from ledger.users import Role
 
 
 @admin.register(Agent)

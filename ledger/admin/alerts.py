@@ -9,12 +9,12 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 from django.views.decorators.http import require_POST
 
+from ledger.actions.users import Role
 from ledger.admin import pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.alerts import announce, channels
 from ledger.models import Alert, Notice
 from ledger.templatetags import console
-from ledger.users import Role
 
 
 @admin.register(Alert)

@@ -11,8 +11,8 @@ from django.utils.text import capfirst
 from unfold.admin import ModelAdmin
 from unfold.views import ChangeList
 
+from ledger.actions.users import Role, has_role
 from ledger.admin import pages
-from ledger.users import Role, has_role
 
 LAST_PAGE = 10_000
 

@@ -12,13 +12,13 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
-from ledger import approve, cancel, review
+from ledger.actions import approve, cancel, review
+from ledger.actions.users import Role, has_role
 from ledger.admin import filters, pages
-from ledger.changes import Change
+from ledger.core.changes import Change
 from ledger.models import Message
-from ledger.plurals import counted
 from ledger.states import NEEDS_REVIEW, WAITING, State
-from ledger.users import Role, has_role
+from ledger.values.plurals import counted
 
 MOST_AT_ONCE = 10_000
 SHOWN = 5

@@ -5,7 +5,7 @@ from datetime import date
 from functools import partial
 from typing import NamedTuple
 
-from ledger.spend import Figures
+from ledger.reports.spend import Figures
 from ledger.states import State
 from ledger.templatetags.console import rounded_money
 

@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern
 
-from ledger import devices
+from ledger.actions.users import Role
 from ledger.admin import filters, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Device
+from ledger.recipients import devices
 from ledger.templatetags import console
-from ledger.users import Role
 
 
 @admin.register(Device)

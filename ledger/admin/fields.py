@@ -8,7 +8,7 @@ import phonenumbers
 from django import forms
 from django.conf import settings
 
-from ledger import phones
+from ledger.values import phones
 
 LONGEST_ENTRY = 200
 MOST_ENTRIES = 1000

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest
 from django.urls import reverse
 
+from ledger.actions.users import Role, has_role, role_of
 from ledger.admin.pages import bounded_count
+from ledger.jobs import periodic
 from ledger.models import Agent, Installation, Message
 from ledger.states import NEEDS_REVIEW, State
-from ledger.users import Role, has_role, role_of
-from ledger.worker import jobs
 
 LARGEST_BADGE = 999
 
@@ -59,7 +59,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
         "navigation": _navigation(request),
         "everything_paused_at": Installation.objects.values_list("paused_at", flat=True).first(),
         "paused_agents": Agent.objects.filter(paused_at__isnull=False).order_by("name"),
-        "workers": list(jobs.live_workers()),
+        "workers": list(periodic.live_workers()),
     }
 
 

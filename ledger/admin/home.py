@@ -7,13 +7,13 @@ from django.db.models import Sum
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 
-from ledger import waiting
 from ledger.admin import charts, pages, queues, spend
 from ledger.alerts.reading import open_alerts
 from ledger.models import Agent, Breaker, Job, Tally, WebhookRefusal
 from ledger.providers import registry
 from ledger.reconcile.reading import latest
-from ledger.spend import Period
+from ledger.reports import waiting
+from ledger.reports.spend import Period
 
 DAYS_CHARTED = 14
 REFUSALS_MATTER_FOR = timedelta(days=1)

@@ -10,9 +10,10 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from ledger import approve, waiting
+from ledger.actions import approve
 from ledger.admin import pages
 from ledger.models import Agent, Run
+from ledger.reports import waiting
 
 PER_PAGE = 20
 

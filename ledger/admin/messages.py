@@ -11,13 +11,15 @@ from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpRespons
 from django.urls import URLPattern
 from django.utils import timezone
 
-from ledger import export, review, search, waiting
+from ledger.actions import review
+from ledger.actions.users import Role
 from ledger.admin import bulk, filters, pages, resend, story
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Device, Message
+from ledger.recipients import search
 from ledger.reconcile import reading
+from ledger.reports import export, waiting
 from ledger.states import WENT_OUT, Channel, State
-from ledger.users import Role
 
 LONGEST_TIMELINE = 300
 

@@ -12,15 +12,16 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 
-from ledger import opt_out_file, opt_outs, phones, search
+from ledger.actions.users import Role
 from ledger.admin import fields, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.errors import Invalid
 from ledger.models import OptOut
-from ledger.plurals import counted
+from ledger.recipients import opt_out_file, opt_outs, search
 from ledger.states import Channel
 from ledger.templatetags import console
-from ledger.users import Role
+from ledger.values import phones
+from ledger.values.plurals import counted
 
 LIST = "admin:ledger_optout_changelist"
 NUMBERS_PREVIEWED = 100

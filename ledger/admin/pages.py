@@ -11,11 +11,11 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
-from ledger.changes import LONGEST_NOTE, Change
+from ledger.actions.users import Role, has_role
+from ledger.core.changes import LONGEST_NOTE, Change
 from ledger.errors import Invalid, LedgerError
 from ledger.models import Message
-from ledger.plurals import counted
-from ledger.users import Role, has_role
+from ledger.values.plurals import counted
 
 View = Callable[..., HttpResponseBase]
 

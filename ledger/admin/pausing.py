@@ -8,9 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
+from ledger.actions.pause import set_paused
 from ledger.admin import pages
 from ledger.models import Agent
-from ledger.pause import set_paused
 from ledger.templatetags.console import page_of
 
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 
-from ledger import waiting
 from ledger.admin import bulk, pages
 from ledger.providers import registry
 from ledger.reconcile import reading
+from ledger.reports import waiting
 from ledger.states import State
 
 

@@ -8,11 +8,12 @@ from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from ledger import opt_outs, phones, privacy, search
 from ledger.admin import pages
 from ledger.models import Device, Reply
+from ledger.recipients import opt_outs, privacy, search
 from ledger.states import Channel
 from ledger.templatetags.console import recipient_page
+from ledger.values import phones
 
 SHOWN = 50
 

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 
+from ledger.actions.users import Role
 from ledger.admin import gap_chart, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.errors import LedgerError
@@ -16,7 +17,6 @@ from ledger.reconcile import history, job, reading
 from ledger.reconcile.explain import explain
 from ledger.reconcile.run import billing_providers
 from ledger.templatetags.console import badge, moment, page_of, provider_name, start
-from ledger.users import Role
 
 IDS_PER_PAGE = 100
 

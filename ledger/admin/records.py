@@ -8,12 +8,12 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from ledger import phones
 from ledger.admin import filters
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Attempt, Event, Reply, WebhookRefusal
 from ledger.providers import registry
 from ledger.templatetags import console
+from ledger.values import phones
 
 Kind = Event.Kind
 _ROUTINE = {Kind.REWORDED, Kind.HELD, Kind.HALTED, Kind.LAPSED, Kind.RECEIPT, Kind.FINDING}

@@ -8,7 +8,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 
-from ledger import review
+from ledger.actions import review
 from ledger.admin import pages
 from ledger.admin.fields import TextField
 from ledger.models import Message

@@ -10,14 +10,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 
-from ledger import approve, waiting
+from ledger.actions import approve
+from ledger.actions.users import Role
 from ledger.admin import filters, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Run
-from ledger.plurals import counted
+from ledger.reports import waiting
 from ledger.states import WENT_OUT, Channel, Hold
 from ledger.templatetags import console
-from ledger.users import Role
+from ledger.values.plurals import counted
 
 SHOWN = 50
 

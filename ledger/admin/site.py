@@ -5,9 +5,9 @@ from django.contrib import admin
 from django.contrib.auth.models import Group
 from django.urls import URLPattern
 
+from ledger.actions.users import Role
 from ledger.admin import home, inbox, pausing, queues, recipients, spend, users
 from ledger.admin.pages import route
-from ledger.users import Role
 
 
 def routes() -> list[URLPattern]:

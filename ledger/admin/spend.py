@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 
 from ledger.admin import charts, pages
 from ledger.models import Agent
-from ledger.spend import Period
+from ledger.reports.spend import Period
 
 PERIODS = (7, 30, 90)
 MOST_PURPOSES_SHOWN = 50

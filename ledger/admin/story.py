@@ -6,9 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ledger.models import Attempt, Device, Event, Message
-from ledger.plurals import counted
 from ledger.states import Halt, Hold, State
 from ledger.templatetags.console import money, provider_name
+from ledger.values.plurals import counted
 
 Kind, Outcome = Event.Kind, Attempt.Outcome
 

@@ -10,13 +10,13 @@ from django.shortcuts import get_object_or_404, redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, reverse
 
-from ledger import edits, previews
+from ledger.actions import edits, previews
+from ledger.actions.users import Role
 from ledger.admin import pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.admin.fields import TextField
 from ledger.models import Template
 from ledger.templatetags import console
-from ledger.users import Role
 
 LIST = "admin:ledger_template_changelist"
 LONGEST_SOURCE = 10_000

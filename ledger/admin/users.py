@@ -13,11 +13,11 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 
-from ledger import users
+from ledger.actions import users
+from ledger.actions.users import Role
 from ledger.admin import pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.templatetags import console
-from ledger.users import Role
 
 ROLES = [
     (Role.SUPPORT.value, "Support: reads everything, and can record an opt-out"),

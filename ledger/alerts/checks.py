@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from django.db.models import Count, Max, QuerySet
 
-from ledger import backlog, pause, phones, waiting
+from ledger.actions import pause
 from ledger.models import Agent, Attempt, Breaker, Device, Event, Job, Message, Tally
-from ledger.plurals import counted
 from ledger.providers import registry
+from ledger.reports import backlog, waiting
 from ledger.states import NEEDS_REVIEW, Channel, State
+from ledger.values import phones
+from ledger.values.plurals import counted
 
 # A queue is described from its newest messages.
 SAMPLE = 1000

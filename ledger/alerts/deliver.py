@@ -8,9 +8,9 @@ from datetime import timedelta
 from django.utils import timezone
 
 from ledger.alerts import channels
-from ledger.content import storable
+from ledger.core.content import storable
+from ledger.jobs import cluster_state
 from ledger.models import Alert, Notice
-from ledger.worker import shift
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def deliver_due() -> None:
         turn_ends = time.monotonic() + TURN
         due = Notice.objects.filter(channel=channel, due_at__lte=timezone.now()).order_by("due_at", "id")
         for notice in due.select_related("alert"):
-            if shift.stopping.value or time.monotonic() > turn_ends:
+            if cluster_state.stopping.value or time.monotonic() > turn_ends:
                 break
             _deliver(notice, send)
 

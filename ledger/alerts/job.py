@@ -4,13 +4,13 @@ from django.utils import timezone
 
 from ledger.alerts import deliver, watch
 from ledger.alerts.checks import CHECKS
-from ledger.worker import shift
+from ledger.jobs import cluster_state
 
 
 def raise_and_deliver() -> None:
     faults = []
     for kind in CHECKS:
-        if shift.stopping.value:
+        if cluster_state.stopping.value:
             return
         try:
             watch.follow(kind, timezone.now())

@@ -8,7 +8,7 @@ from ledger.states import Channel
 
 
 class Attempt(models.Model):
-    """One provider call, committed before it is made. Changed only through a ledger.book.Book."""
+    """One provider call, committed before it is made. Changed only through a ledger.core.book.Book."""
 
     class Outcome(models.TextChoices):
         PENDING = "pending", "In flight"

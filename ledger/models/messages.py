@@ -37,7 +37,7 @@ class Run(models.Model):
 
 
 class Message(models.Model):
-    """One per dedupe key. Changed only through a ledger.book.Book."""
+    """One per dedupe key. Changed only through a ledger.core.book.Book."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     dedupe_key = models.CharField(max_length=64)

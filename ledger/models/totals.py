@@ -5,7 +5,7 @@ from ledger.states import Channel, State
 
 
 class DailyTotal(models.Model):
-    """The messages that were asked for on one UTC day, as they stand now. ledger.totals keeps these true."""
+    """The messages that were asked for on one UTC day, as they stand now. ledger.reports.totals keeps these true."""
 
     day = models.DateField()
     agent = models.ForeignKey(Agent, models.CASCADE, related_name="+", db_index=False)

@@ -17,7 +17,7 @@ from ledger.providers.reads import Listed, Receipt
 from ledger.providers.values import is_spent, seconds_until, text, tidy_sender
 from ledger.providers.vonage_reports import Reports
 from ledger.providers.webhooks import Inbound, Webhook
-from ledger.segments import measure
+from ledger.values.segments import measure
 
 MIN_TTL_MS, MAX_TTL_MS = 20_000, 604_800_000
 MAX_CALLBACK_LENGTH = 100

@@ -4,16 +4,18 @@ from dataclasses import replace
 from operator import attrgetter
 from uuid import UUID
 
-from ledger import opt_outs, phones, progress
-from ledger.book import Book
-from ledger.content import storable
+from ledger.core import progress
+from ledger.core.book import Book
+from ledger.core.content import storable
 from ledger.models import Attempt, Event, Message
 from ledger.providers.base import PARTIAL
 from ledger.providers.reads import Delivery, Receipt
 from ledger.receipts import parts, schedule
-from ledger.redaction import if_a_code
-from ledger.settle import LARGEST_COST, MOST_SEGMENTS
+from ledger.recipients import opt_outs
+from ledger.recipients.redaction import if_a_code
+from ledger.sending.settle import LARGEST_COST, MOST_SEGMENTS
 from ledger.states import Halt
+from ledger.values import phones
 
 # The providers' words for a text that is on its way, in the order that it passes them.
 ON_ITS_WAY = ("scheduled", "accepted", "queued", "buffered", "sending", "sent")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ledger import ids
-from ledger.book import Book
+from ledger.core.book import Book
 from ledger.models import Attempt, Message, Part
 from ledger.providers import registry
 from ledger.providers.base import PARTIAL

@@ -12,13 +12,13 @@ from django.db.models import Case, QuerySet, When, prefetch_related_objects
 from django.utils import timezone
 
 from ledger import deadlines
-from ledger.group_commit import commit
+from ledger.core.group_commit import commit
+from ledger.jobs import cluster_state
 from ledger.models import Attempt, Breaker, PollTurn
 from ledger.providers import registry
 from ledger.providers.base import Provider, ProviderError
 from ledger.providers.reads import ReadsReceipts, Throttled
 from ledger.receipts import questions, schedule
-from ledger.worker import shift
 
 logger = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ LONGEST_REST = 3600
 
 def poll_due() -> None:
     providers = [p for p in (*registry.configured().values(), registry.sandbox()) if _due(p).exists()]
-    if not providers or shift.stopping.value:
+    if not providers or cluster_state.stopping.value:
         return
     # A breaker stays open until something is sent, but `may_probe` shows that reads work again.
     down = set(Breaker.objects.filter(opened_at__isnull=False, may_probe=False).values_list("provider", flat=True))
@@ -111,7 +111,7 @@ class Turn:
 
     def _may_go_on(self, ends_at: float) -> bool:
         left = ends_at - time.monotonic()
-        return left > 0 and self._room.acquire(timeout=left) and not (self.rest or shift.stopping.value)
+        return left > 0 and self._room.acquire(timeout=left) and not (self.rest or cluster_state.stopping.value)
 
     def _most_pressing(self) -> list[Attempt]:
         """Unknowns, first polls, then the latest to fall due, so that a backlog gets only the time left over."""

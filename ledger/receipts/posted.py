@@ -5,11 +5,11 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from ledger.book import Book
-from ledger.content import storable
-from ledger.group_commit import commit
+from ledger.core.book import Book
+from ledger.core.content import storable
+from ledger.core.group_commit import commit
+from ledger.core.pool import release_connection
 from ledger.models import Attempt
-from ledger.pool import release_connection
 from ledger.providers.reads import Receipt
 from ledger.receipts import provider_ids
 from ledger.receipts.apply import apply_receipt, attempt_in

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ledger import progress
-from ledger.book import Book
+from ledger.core import progress
+from ledger.core.book import Book
 from ledger.models import Attempt, Message
 from ledger.providers import reads
 from ledger.providers.base import Outbound, Provider

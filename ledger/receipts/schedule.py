@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 from ledger.models import Attempt
 from ledger.providers import reads, registry
-from ledger.settle import FIRST_POLL
+from ledger.sending.settle import FIRST_POLL
 from ledger.states import Halt
 
 # Carriers have given up by then.

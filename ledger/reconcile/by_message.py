@@ -13,9 +13,8 @@ from django.db.models import TextField
 from django.db.models.functions import Cast, Coalesce
 
 from ledger import deadlines
-from ledger.content import storable
+from ledger.core.content import storable
 from ledger.models import Discrepancy, Reconciliation
-from ledger.plurals import counted
 from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts, Receipt, Throttled
 from ledger.receipts import provider_ids
 from ledger.reconcile import discrepancies
@@ -25,6 +24,7 @@ from ledger.reconcile.pace import Pace
 from ledger.reconcile.strangers import Strangers
 from ledger.reconcile.windows import DAY, bill_lag
 from ledger.reconcile.words import money
+from ledger.values.plurals import counted
 
 PERIOD = 30 * DAY
 # The daily job cannot page through more than this in its time, so it then reads only what is new.

@@ -8,10 +8,10 @@ from typing import TypeVar
 from django.db.models import Value
 from django.db.models.functions import Greatest, Least
 
-from ledger import phones
-from ledger.content import storable
+from ledger.core.content import storable
 from ledger.models import Attempt, Discrepancy, Reconciliation
 from ledger.providers.reads import Listed
+from ledger.values import phones
 
 T = TypeVar("T")
 BATCH = 500

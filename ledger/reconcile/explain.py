@@ -2,11 +2,11 @@
 
 from django.db import transaction
 
-from ledger.changes import check_note
+from ledger.core.changes import check_note
 from ledger.errors import Invalid, NotPossible
+from ledger.jobs import periodic
 from ledger.models import Event, Reconciliation
 from ledger.reconcile import job, reading, verdict
-from ledger.worker import jobs
 
 Status = Reconciliation.Status
 
@@ -26,5 +26,5 @@ def explain(report: Reconciliation, *, by: str, note: str) -> None:
         verdict.close_alerts_up_to(report)
         if reading.newest(report.provider) != report:
             # An alert leads to the report that raised it, and the newest one would go on showing the gap.
-            jobs.run_soon(job.NAME)
+            periodic.run_soon(job.NAME)
     report.refresh_from_db()

@@ -5,10 +5,10 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from ledger.jobs import periodic
 from ledger.models import Event, Job, Reconciliation
 from ledger.reconcile.pace import Stopping
 from ledger.reconcile.run import billing_providers, reconcile_all, require_providers
-from ledger.worker import jobs
 
 NAME = "reconcile"
 RETRY_AFTER = timedelta(minutes=30)
@@ -18,9 +18,9 @@ def run_daily() -> None:
     if not billing_providers():
         return
     try:
-        reports = reconcile_all(jobs.JOBS[NAME].patience.total_seconds() * 0.7)
+        reports = reconcile_all(periodic.JOBS[NAME].patience.total_seconds() * 0.7)
     except Stopping:
-        jobs.run_soon(NAME)
+        periodic.run_soon(NAME)
         return
     except Exception:
         _retry()
@@ -39,4 +39,4 @@ def ask(*, by: str) -> None:
     require_providers()
     with transaction.atomic():
         Event.objects.create(kind=Event.Kind.RECONCILED, actor=by)
-        jobs.run_soon(NAME)
+        periodic.run_soon(NAME)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from ledger.book import open_book
+from ledger.core.book import open_book
 from ledger.models import Attempt
 from ledger.providers.base import Provider, ProviderError
 from ledger.receipts import questions

@@ -3,8 +3,8 @@
 import math
 import time
 
+from ledger.jobs.cluster_state import stopping
 from ledger.providers.base import ProviderError
-from ledger.worker.shift import stopping
 
 
 class Stopping(Exception):

@@ -3,8 +3,7 @@
 import logging
 import math
 
-from ledger import phones
-from ledger.content import storable
+from ledger.core.content import storable
 from ledger.errors import NoProvider
 from ledger.models import Reconciliation
 from ledger.providers import registry
@@ -12,6 +11,7 @@ from ledger.providers.base import Provider, ProviderError
 from ledger.providers.reads import ListsMessages, ReadsUsage
 from ledger.reconcile import by_message, by_totals, verdict
 from ledger.reconcile.pace import Pace, Stopping
+from ledger.values import phones
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from uuid import UUID
 from django.db.models import Q
 
 from ledger import deadlines
-from ledger.look_alike import essence
 from ledger.models import Attempt
 from ledger.providers.reads import CLOCK_SKEW, Delivery, Listed
 from ledger.reconcile.lots import NO_ANSWER, reached
+from ledger.values.look_alike import essence
 
 
 class Strangers:

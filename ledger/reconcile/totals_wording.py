@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from django.conf import settings
 
-from ledger.plurals import counted
 from ledger.providers.reads import Usage
 from ledger.reconcile import windows
 from ledger.reconcile.expected import Doubt, Expected
 from ledger.reconcile.fit import Counting, Fit, rounding, try_readings
 from ledger.reconcile.look_ups import LookUps
 from ledger.reconcile.words import SOMETHING_ELSE, between, money
+from ledger.values.plurals import counted
 
 
 def agreement(usage: Usage, best: Fit) -> str:

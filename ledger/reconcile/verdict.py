@@ -7,8 +7,8 @@ from django.db.models import Count, Q
 
 from ledger.alerts.announce import announce, dismiss
 from ledger.models import Alert, Discrepancy, Reconciliation
-from ledger.plurals import counted
 from ledger.reconcile.words import SOMETHING_ELSE
+from ledger.values.plurals import counted
 
 Status = Reconciliation.Status
 

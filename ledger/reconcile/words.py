@@ -1,6 +1,6 @@
 """Figures as a report writes them."""
 
-from ledger.money import as_decimal
+from ledger.values.money import as_decimal
 
 SOMETHING_ELSE = "something else is using this key"
 

@@ -18,9 +18,9 @@ from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
 from ledger.models import Device
-from ledger.money import as_decimal
 from ledger.providers import registry
 from ledger.states import Hold, State
+from ledger.values.money import as_decimal
 
 register = template.Library()
 

@@ -14,7 +14,7 @@ from jsonschema import Draft202012Validator
 
 from api import reading
 from api.openapi import schemas
-from ledger import review
+from ledger.actions import review
 from ledger.providers import sandbox
 from tests.api.mcp.calling import MODERN, Host
 from tests.support.caller import Caller, request, stored

@@ -3,10 +3,10 @@ from django.db import OperationalError, connection
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
-from ledger import pause, review
+from ledger.actions import pause, review
+from ledger.jobs import periodic
 from ledger.models import Attempt
 from ledger.providers import sandbox
-from ledger.worker import jobs
 from tests.fakes.script import drop, refuse
 from tests.support.caller import stored
 
@@ -33,7 +33,7 @@ def health():
 
 
 def test_health_shows_the_worker_the_pause_and_the_breakers(caller, infrai, clock):
-    jobs.beat()
+    periodic.beat()
     assert health() == {"status": "ok", "worker": "running", "paused": False, "breakers": {"infrai": "closed"}}
 
     infrai.queue(refuse("INSUFFICIENT_CREDIT"))
@@ -102,6 +102,6 @@ def test_workers_and_breakers_are_reported(scrape, caller, infrai, clock):
     assert (scrape("workers"), scrape("breaker_open", provider="infrai")) == (0, 0)
     infrai.queue(refuse("INSUFFICIENT_CREDIT"))
     caller.send()
-    jobs.beat()
+    periodic.beat()
 
     assert (scrape("workers"), scrape("breaker_open", provider="infrai")) == (1, 1)

@@ -1,6 +1,6 @@
 import pytest
 
-from ledger import agents
+from ledger.actions import agents
 from ledger.models import Attempt, Event, Message, Run
 from ledger.providers import sandbox
 from tests.fakes.script import drop, fail_after_accepting, refuse

@@ -72,7 +72,7 @@ def pages(operator):
 
 def _ask(operator, count, *, run_budget):
     """A new agent asks for that many texts, in runs of 20."""
-    from ledger import agents
+    from ledger.actions import agents
 
     agent, key = agents.add(secrets.token_hex(4), run_budget=run_budget, by="benchmark")
     bodies = (body | {"run_id": f"run-{index // 20}"} for index, body in enumerate(islice(rig.fresh(), count)))
@@ -93,7 +93,7 @@ def _approve_all(operator, agent):
 
 
 def decisions(operator):
-    from ledger.plurals import counted
+    from ledger.values.plurals import counted
 
     for count in (1, 1000):
         messages, held = counted(count, "message"), _ask(operator, count, run_budget=0)
@@ -111,7 +111,7 @@ def decisions(operator):
 
 
 def imports(operator):
-    from ledger.opt_out_file import MAX_ROWS
+    from ledger.recipients.opt_out_file import MAX_ROWS
 
     for count, area, region in ((10, 312, "US"), (MAX_ROWS, 212, "US"), (MAX_ROWS, 212, "")):
         rows = (f"Person {n};({area}) {200 + n // 10_000}-{n % 10_000:04};2026-03-04\r\n" for n in range(count))

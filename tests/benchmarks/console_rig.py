@@ -20,7 +20,7 @@ METRICS_TOKEN = "for-the-benchmark-only"
 
 class Operator(httpx.Client):
     def __init__(self, server):
-        from ledger import users
+        from ledger.actions import users
 
         super().__init__(base_url=server.url, follow_redirects=True, timeout=600)
         self.server = Target(server)

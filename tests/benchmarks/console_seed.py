@@ -25,7 +25,7 @@ def seed(count):
 
 
 def messages(count):
-    from ledger import agents
+    from ledger.actions import agents
     from ledger.models import Message, Run
 
     first = min(agents.add(f"agent-{index}", by="benchmark")[0].id for index in range(10))
@@ -85,8 +85,9 @@ def counts(count):
     from django.db import connection
     from django.db.models import F
 
-    from ledger import ids, totals
+    from ledger import ids
     from ledger.models import Message, Run, Tally
+    from ledger.reports import totals
 
     for run, agent in Message.objects.filter(state="held").values_list("run", "agent"):
         Run.objects.filter(id=run).update(held=F("held") + 1)

@@ -46,7 +46,7 @@ def retention(operator):
     from django.conf import settings
 
     from ledger.models import Message
-    from ledger.retention import redact_old
+    from ledger.recipients.retention import redact_old
 
     report("Retention, with nothing to redact", redact_old, times=5)
     *_, last, kept = Message.objects.order_by("id")[:5001]

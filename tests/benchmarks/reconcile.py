@@ -114,7 +114,7 @@ def insert(cursor, model, messages, where="true", **columns):
 
 
 def seed(cursor, provider, messages):
-    from ledger import agents
+    from ledger.actions import agents
     from ledger.models import Attempt, Message, Run
 
     agent, _ = agents.add("benchmark", by="benchmark")

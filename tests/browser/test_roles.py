@@ -1,4 +1,4 @@
-from ledger import agents
+from ledger.actions import agents
 from ledger.models import OptOut
 from tests.browser.conftest import PHONE
 from tests.fakes.script import drop

@@ -2,8 +2,8 @@
 
 from django.utils import timezone
 
+from ledger.jobs import periodic
 from ledger.models import Job
-from ledger.worker import jobs
 from tests.crash import anatomy
 from tests.crash.client import number
 from tests.support.processes import eventually
@@ -16,7 +16,7 @@ def send_through_the_worker(client, index):
 
 def run_a_periodic_job():
     since = timezone.now()
-    jobs.run_soon("tidy")
+    periodic.run_soon("tidy")
     eventually(Job.objects.filter(name="tidy", finished_at__gt=since).exists)
 
 
@@ -39,7 +39,9 @@ def test_a_killed_sentinel_is_replaced_and_a_killed_parent_leaves_no_orphans(ser
 
 def kill_the_idle(server):
     """One of them is waiting for a task, and so dies holding the lock of django-q2's queue."""
-    eventually(lambda: Job.objects.count() == len(jobs.JOBS) and not Job.objects.exclude(running_until=None).exists())
+    eventually(
+        lambda: Job.objects.count() == len(periodic.JOBS) and not Job.objects.exclude(running_until=None).exists()
+    )
     for child in anatomy.others_in_cluster(server):
         child.kill()
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ledger.book import open_book
+from ledger.core.book import open_book
 from ledger.models import Message
 from tests.crash import anatomy
 from tests.crash.client import number

@@ -9,7 +9,7 @@ from aiohttp import web
 from twilio.request_validator import RequestValidator
 
 from ledger.providers.http import FORM
-from ledger.segments import measure
+from ledger.values.segments import measure
 from tests.fakes.script import Call
 from tests.fakes.webhooks import Callback, CallingFake
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from aiohttp import web
 
 from ledger.providers.http import FORM, JSON
-from ledger.segments import measure
+from ledger.values.segments import measure
 from tests.fakes.script import Behaviour, Call
 from tests.fakes.webhooks import Callback, CallingFake
 

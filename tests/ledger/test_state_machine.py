@@ -17,19 +17,22 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from api import answers
-from ledger import agents, approve, breakers, calls, cancel, devices, models, opt_outs, pause, review, store
-from ledger.admit import admit
-from ledger.book import open_book
-from ledger.drafts import Request
+from ledger import models
+from ledger.actions import agents, approve, cancel, pause, review
+from ledger.core import breakers, store
+from ledger.core.book import open_book
 from ledger.errors import Invalid, NotPossible
 from ledger.models import Agent, Attempt, Message, OptOut, Run, Tally, Template
 from ledger.providers import registry
 from ledger.providers.base import Outcome
 from ledger.providers.reads import Delivery, Receipt
 from ledger.receipts.apply import apply_receipt, attempt_in
-from ledger.settle import settle
+from ledger.recipients import devices, opt_outs
+from ledger.sending import calls, drain, sweeps
+from ledger.sending.admit import admit
+from ledger.sending.drafts import Request
+from ledger.sending.settle import settle
 from ledger.states import NOT_SENT, WENT_OUT, Channel, Halt, Hold, State
-from ledger.worker import drain, sweeps
 from tests.ledger.model_providers import BEHAVIOURS, ModelProvider, World, adapters, provider_id
 
 BUDGET, RECIPIENT_LIMIT, KEY_WINDOW = 4, 3, 300

@@ -35,7 +35,7 @@ def test_help_lists_our_commands_and_neither_it_nor_the_version_needs_settings(p
 def test_a_command_does_not_load_the_console(processes):
     imported = processes.run("agent", "list", PYTHONPROFILEIMPORTTIME="1").stderr
 
-    assert ("ledger.agents" in imported, "ledger.admin" in imported) == (True, False)
+    assert ("ledger.actions.agents" in imported, "ledger.admin" in imported) == (True, False)
 
 
 def test_keys_are_stored_hashed_and_can_be_rotated(db):

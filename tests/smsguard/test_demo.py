@@ -1,5 +1,6 @@
-from ledger import agents, health
+from ledger.actions import agents
 from ledger.models import ApiKey, Attempt, Message
+from ledger.reports import health
 from smsguard import demo
 from tests.support.processes import eventually, free_port
 

@@ -6,7 +6,7 @@ import json
 from django.test import Client
 
 from ledger.models import Agent, Message
-from ledger.worker.drain import Sender
+from ledger.sending.drain import Sender
 
 NUMBER = "+14155550142"
 _serial = itertools.count()

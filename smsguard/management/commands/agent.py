@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from ledger import agents
+from ledger.actions import agents
 from ledger.errors import Invalid
 from ledger.models import Agent, Event
 from smsguard.management.base import LedgerCommand

@@ -2,9 +2,9 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from ledger import privacy
 from ledger.errors import NotPossible
 from ledger.models import Event
+from ledger.recipients import privacy
 from ledger.states import Channel
 from smsguard.management.base import LedgerCommand
 

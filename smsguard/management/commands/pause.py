@@ -1,7 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from ledger import agents, pause
+from ledger.actions import agents, pause
 from ledger.models import Event
 from smsguard.management.base import LedgerCommand
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from ledger.models import Discrepancy, Reconciliation
-from ledger.money import as_decimal
 from ledger.reconcile import history
 from ledger.reconcile.run import reconcile_all
 from ledger.reconcile.words import money
+from ledger.values.money import as_decimal
 from smsguard.cli import COULD_NOT_RUN
 from smsguard.management.base import LedgerCommand
 

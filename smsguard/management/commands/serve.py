@@ -7,7 +7,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 
-from ledger import agents, users
+from ledger.actions import agents, users
 from ledger.models import Agent, Event
 from smsguard import server, startup
 from smsguard.management.base import PlainCommand

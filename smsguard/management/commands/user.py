@@ -3,7 +3,7 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from ledger import users
+from ledger.actions import users
 from ledger.models import Event
 from smsguard.management.base import LedgerCommand
 

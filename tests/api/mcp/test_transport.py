@@ -11,7 +11,7 @@ from mcp import Client as OfficialClient
 from mcp.client.streamable_http import streamable_http_client
 
 from api.mcp import transport
-from ledger import agents
+from ledger.actions import agents
 from ledger.models import Run
 from tests.api.mcp.calling import HANDSHAKE, MODERN, TEXT, Host, rpc, send_sms
 from tests.fakes.script import hold

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ledger import opt_outs, privacy
 from ledger.models import OptOut, Reply
+from ledger.recipients import opt_outs, privacy
 from tests.fakes.script import refuse
 from tests.support.caller import NUMBER, stored
 from tests.support.receipts import PUBLIC_URL, deliver

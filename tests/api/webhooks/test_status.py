@@ -7,8 +7,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from ledger import privacy, review
+from ledger.actions import review
 from ledger.models import Attempt, Breaker, Event, Message, OptOut, Part
+from ledger.recipients import privacy
 from tests.fakes.script import Call, drop, fail_after_accepting, hold, refuse
 from tests.fakes.vonage import accept_first_part_only
 from tests.support.caller import NUMBER, stored, work

@@ -9,9 +9,9 @@ from django.db.backends.signals import connection_created
 def break_the_ledger(**_):
     from django.db.models import F
 
-    from ledger import calls
-    from ledger.book import open_book
+    from ledger.core.book import open_book
     from ledger.models import Attempt, Event, Message, Run
+    from ledger.sending import calls
 
     def complete_or_forget(call):
         message = complete(call)

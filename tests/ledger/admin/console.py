@@ -6,9 +6,11 @@ import re
 from django.contrib.auth.models import User
 from django.test import Client
 
-from ledger import opt_outs, totals, users
+from ledger.actions import users
 from ledger.models import OptOut, Reply, Template, WebhookRefusal
 from ledger.providers import sandbox
+from ledger.recipients import opt_outs
+from ledger.reports import totals
 from tests.support.caller import NUMBER, number, work
 
 LIST = "/admin/ledger/message/"

@@ -1,5 +1,5 @@
-from ledger import waiting
 from ledger.models import Event, Message, Run
+from ledger.reports import waiting
 from tests.fakes.script import drop, respond
 from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
 from tests.support.caller import stored, work

@@ -4,9 +4,10 @@ import pytest
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from ledger import agents, privacy, users
+from ledger.actions import agents, users
 from ledger.errors import Invalid
 from ledger.models import Event, Template
+from ledger.recipients import privacy
 from tests.ledger.admin.console import Person, hidden_fields, text_of
 from tests.support.caller import NUMBER
 

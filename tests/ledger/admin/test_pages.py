@@ -6,12 +6,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import resolve, reverse
 
-from ledger import privacy
 from ledger.admin.frame import NAVIGATION
 from ledger.alerts.announce import announce
 from ledger.alerts.job import raise_and_deliver
 from ledger.alerts.reading import open_alerts
 from ledger.models import Agent, Alert, ApiKey, Device, Event, Message, OptOut, Run, Template
+from ledger.recipients import privacy
 from tests.ledger.admin.console import LIST, Person, fill
 from tests.support.caller import NUMBER
 

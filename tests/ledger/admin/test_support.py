@@ -4,9 +4,9 @@ import io
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 
-from ledger import export
 from ledger.admin import opt_outs
 from ledger.models import Attempt, Device, Event, Message, OptOut, Part
+from ledger.reports import export
 from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
 from tests.support.caller import NUMBER, stored
 

@@ -4,16 +4,18 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from ledger import admit, approve, devices, pause, review
+from ledger.actions import approve, pause, review
 from ledger.alerts import checks
 from ledger.alerts.job import raise_and_deliver
 from ledger.alerts.reading import open_alerts
-from ledger.book import for_each
+from ledger.core.book import for_each
+from ledger.jobs import periodic
 from ledger.models import Device, Message
 from ledger.providers import sandbox
 from ledger.receipts.apply import note_finding
 from ledger.receipts.poll import poll_due
-from ledger.worker import jobs
+from ledger.recipients import devices
+from ledger.sending import admit
 from tests.fakes.script import drop, refuse
 from tests.support.caller import stored, work
 
@@ -173,16 +175,16 @@ def test_a_runaway_alerts_for_as_long_as_it_runs(caller, clock):
 
 
 def test_a_job_that_keeps_failing_alerts_even_if_it_is_the_alerts_job(caller, clock, monkeypatch, webhook):
-    jobs.run_soon("alerts")
+    periodic.run_soon("alerts")
     with monkeypatch.context() as patch:
         patch.setitem(checks.CHECKS, "breaker", checks.Check(lambda now: 1 / 0))
-        jobs.run("alerts")
-        jobs.run("alerts")
+        periodic.run("alerts")
+        periodic.run("alerts")
         assert webhook.received == []
         clock.advance(61)
-        jobs.run("alerts")
-    jobs.run("alerts")
-    jobs.run("alerts")
+        periodic.run("alerts")
+    periodic.run("alerts")
+    periodic.run("alerts")
 
     assert webhook.headlines == ["The alerts job keeps failing", "Resolved: The alerts job keeps failing"]
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from ledger import approve
+from ledger.actions import approve
 from ledger.alerts import channels
 from ledger.alerts.announce import announce, dismiss
 from ledger.alerts.job import raise_and_deliver

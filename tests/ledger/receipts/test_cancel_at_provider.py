@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ledger import cancel
+from ledger.actions import cancel
 from ledger.models import Event, Message
 from tests.fakes.script import drop, hold, respond
 from tests.support.caller import stored

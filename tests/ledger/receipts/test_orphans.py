@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from ledger import privacy
+from ledger.recipients import privacy
 from tests.fakes.script import drop, respond
 from tests.support.caller import NUMBER, stored
 from tests.support.receipts import LONG_TEXT, attempt_of, deliver, poll_once, reads

@@ -5,10 +5,10 @@ from itertools import pairwise
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
+from ledger.jobs import cluster_state
 from ledger.models import Attempt, Breaker, Event, OptOut, PollTurn
 from ledger.providers import registry, sandbox
 from ledger.receipts import poll
-from ledger.worker import shift
 from tests.fakes.script import drop, hold, refuse, respond
 from tests.support.caller import NUMBER, stored
 from tests.support.processes import eventually
@@ -265,7 +265,7 @@ def test_an_unusable_poll_rate_is_named_at_start_up(infrai, configure, setting):
 
 def test_nothing_is_polled_while_the_worker_stops(infrai, agent, later, monkeypatch):
     agent.send()
-    monkeypatch.setattr(shift.stopping, "value", True)
+    monkeypatch.setattr(cluster_state.stopping, "value", True)
 
     later()
 

@@ -2,11 +2,11 @@ from datetime import timedelta
 
 import pytest
 
+from ledger.jobs.cluster_state import stopping
 from ledger.models import Job, Reconciliation
 from ledger.reconcile import job
 from ledger.reconcile.pace import Pace
 from ledger.reconcile.run import reconcile_all
-from ledger.worker.shift import stopping
 from tests.fakes.script import respond
 from tests.fakes.twilio import FakeTwilio
 from tests.ledger.reconcile.helpers import alerts, reconcile

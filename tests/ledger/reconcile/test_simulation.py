@@ -10,7 +10,7 @@ from decimal import Decimal
 import pytest
 from django.db import transaction
 
-from ledger import cancel, review
+from ledger.actions import cancel, review
 from ledger.models import Attempt
 from ledger.reconcile.explain import explain
 from tests.fakes.infrai import DAY, Bill

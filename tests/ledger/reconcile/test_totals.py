@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from ledger import cancel, review
+from ledger.actions import cancel, review
 from ledger.models import Attempt, Event, Message
 from ledger.providers.infrai import Infrai
 from ledger.providers.reads import Usage

@@ -1,0 +1,1 @@
+"""The transaction, and state from attempts."""

@@ -1,0 +1,1 @@
+"""Consent, replies, devices and privacy."""

@@ -1,0 +1,1 @@
+"""Pure functions on numbers, texts, times and money."""
