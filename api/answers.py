@@ -59,8 +59,8 @@ def of_decision(decision: Decision) -> dict[str, Any]:
         answer["code"], answer["detail"] = message.code, message.detail
     if message.state == State.QUEUED and message.due_at:
         answer["due_at"] = hints.moment(message.due_at)
-    if message.resent_as_id:
-        answer["resent_as"] = str(message.resent_as_id)
+    if message.successor_id:
+        answer["resent_as"] = str(message.successor_id)
     answer["hint"] = hints.hint(decision)
     return answer
 

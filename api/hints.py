@@ -47,7 +47,7 @@ def hint(decision: Decision) -> str:
         happened += f"; your new wording {will}"
     if decision.devices_differ:
         happened += "; it is only for the device or platform first named, and another needs its own step_id"
-    if message.resent_as_id:
+    if message.successor_id:
         advice = "A person has ordered a new message in its place (see resent_as), so do not send it again."
     elif decision.run.closes_at and decision.stored and message.halt not in guards.REFUSALS:
         advice = (

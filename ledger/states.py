@@ -26,12 +26,25 @@ class State(models.TextChoices):
 class Hold(models.TextChoices):
     """Why a message waits for a person."""
 
+    POSSIBLE_OPT_OUT = "possible_opt_out", "A reply from this recipient may be a request to stop"
+    NEW_WORDING = "new_wording", "It is a further text, in other words, under a key that already has one"
     BUDGET = "budget", "The run has spent its budget"
     DAILY_LIMIT = "daily_limit", "The agent has reached its daily limit"
+    SPEND_LIMIT = "spend_limit", "The agent has reached its daily cap in money"
     RECIPIENT_LIMIT = "recipient_limit", "This recipient has had the hour's limit from this agent"
-    LOOK_ALIKE = "look_alike", "The same text to this recipient was admitted within 10 minutes, or still waits"
+    LOOK_ALIKE = "look_alike", "The same text reaches this recipient within 10 minutes of this one"
     QUIET_HOURS = "quiet_hours", "It is always quiet hours in one of this recipient's time zones"
     APPROVAL_REQUIRED = "approval_required", "Every message of this agent needs approval"
+    REPLACES_UNAPPROVED = "replaces_unapproved", "It replaces a message that was held or denied"
+
+
+class Succession(models.TextChoices):
+    """Why a message was made in place of another."""
+
+    RESEND = "resend", "Resent by an operator"
+    EDIT = "edit", "Edited by an approver"
+    REPLACEMENT = "replacement", "Replaced by the host"
+    NEW_WORDING = "new_wording", "Asked for again in other words"
 
 
 class Halt(models.TextChoices):
@@ -47,6 +60,7 @@ class Halt(models.TextChoices):
     CANCELLED = "cancelled", "It was cancelled before it was sent."
     ERASED = "erased", "The recipient's data was erased before it was sent."
     RESENT = "resent", "A person replaced it with a new message."
+    REPLACED = "replaced", "Another message took its place before it was sent."
     BROKEN_TEMPLATE = "broken_template", "Its template does not give a text that can be sent."
     NO_PROVIDER = "no_provider", "No provider that can send it is configured."
     INTERNAL_ERROR = "internal_error", "smsguard failed while preparing it; the log has the details."
@@ -63,6 +77,7 @@ HALT_STATES = {
     Halt.CANCELLED: State.CANCELLED,
     Halt.ERASED: State.CANCELLED,
     Halt.RESENT: State.CANCELLED,
+    Halt.REPLACED: State.CANCELLED,
     Halt.BROKEN_TEMPLATE: State.DEAD,
     Halt.NO_PROVIDER: State.DEAD,
     Halt.INTERNAL_ERROR: State.DEAD,
@@ -79,7 +94,7 @@ _FAILED = (NOT_SENT - {State.DENIED}) | {State.DEAD}
 # A provider's late acceptance overrides every verdict, so each state can still reach WENT_OUT.
 _MOVES: dict[str, frozenset[State]] = {
     State.HELD: WENT_OUT | NOT_SENT | {State.QUEUED},
-    State.QUEUED: WENT_OUT | _FAILED | {State.SENDING},
+    State.QUEUED: WENT_OUT | _FAILED | {State.SENDING, State.HELD},
     State.SENDING: WENT_OUT | _FAILED | {State.QUEUED, State.UNKNOWN},
     # Back in the queue only when the call turns out to have been refused, or for a push's other devices.
     State.UNKNOWN: WENT_OUT | _FAILED | {State.QUEUED, State.SENDING},

@@ -6,6 +6,7 @@ import os
 import secrets
 import warnings
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -17,8 +18,9 @@ from django.core.exceptions import ImproperlyConfigured
 from dotenv.parser import parse_stream
 from filelock import FileLock
 
-SQLITE = "django.db.backends.sqlite3"
-POSTGRESQL = "django.db.backends.postgresql"
+from smsguard import database_settings
+from smsguard.database_settings import POSTGRESQL, SQLITE
+
 LARGEST_NUMBER = 2_000_000_000
 
 
@@ -68,6 +70,13 @@ def count(name: str, default: int, *, least: int = 0) -> int:
     if value != int(value):
         raise ImproperlyConfigured(f"{name} must be a whole number; it is {text(name)!r}.")
     return int(value)
+
+
+def dollars(name: str) -> Decimal | None:
+    if not text(name):
+        return None
+    _number(name, 0, 0, "an amount of US dollars, such as 25 or 0.50")
+    return Decimal(text(name))
 
 
 def _number(name: str, default: float, least: float, expected: str) -> float:
@@ -126,18 +135,7 @@ def database(folder: Path) -> dict[str, Any]:
     config = _database_url() or {"ENGINE": SQLITE, "NAME": str(folder / "smsguard.sqlite3")}
     if config["ENGINE"] == SQLITE:
         _create_privately(Path(config["NAME"]))
-        options: dict[str, Any] = {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 30,
-        }
-    else:
-        options = {"connect_timeout": 5}
-    return config | {
-        "OPTIONS": options | config.get("OPTIONS", {}),
-        "CONN_MAX_AGE": None,
-        "CONN_HEALTH_CHECKS": True,
-    }
+    return database_settings.complete(config)
 
 
 def _database_url() -> dict[str, Any] | None:

@@ -1,15 +1,16 @@
 """Django's settings, derived from the environment. docs/settings.md describes each variable."""
 
 import os
-import uuid
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import django_stubs_ext
 
 from smsguard import environment as env
+from smsguard import worker_settings
+from smsguard.api_settings import *  # noqa: F403
 from smsguard.console_settings import *  # noqa: F403
-from smsguard.openapi_settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
 env.read_env_file()
@@ -23,6 +24,9 @@ SMSGUARD_DEFAULT_REGION = env.region("SMSGUARD_DEFAULT_REGION")
 MAX_SENDS_PER_RUN = env.count("MAX_SENDS_PER_RUN", 5)
 SMSGUARD_DAILY_LIMIT = env.count("SMSGUARD_DAILY_LIMIT", 1000)
 SMSGUARD_RECIPIENT_LIMIT = env.count("SMSGUARD_RECIPIENT_LIMIT", 10)
+SMSGUARD_DAILY_SPEND = env.dollars("SMSGUARD_DAILY_SPEND")
+SMSGUARD_CAUTIOUS_PRICE = env.dollars("SMSGUARD_CAUTIOUS_PRICE") or Decimal("0.50")
+SMSGUARD_REPEAT_WINDOW = env.seconds("SMSGUARD_REPEAT_WINDOW", 24 * HOUR)
 SMSGUARD_EXPIRY = env.seconds("SMSGUARD_EXPIRY", 24 * HOUR)
 SMSGUARD_RETENTION = env.seconds("SMSGUARD_RETENTION", 90 * 24 * HOUR)
 
@@ -39,6 +43,9 @@ SMSGUARD_ALERT_WEBHOOK = env.url("SMSGUARD_ALERT_WEBHOOK")
 SMSGUARD_ALERT_EMAILS = env.names("SMSGUARD_ALERT_EMAILS")
 SMSGUARD_METRICS_TOKEN = env.text("SMSGUARD_METRICS_TOKEN")
 SMSGUARD_MAX_WAITING = env.count("SMSGUARD_MAX_WAITING", 320, least=1)
+SMSGUARD_MAX_IN_FLIGHT = env.count("SMSGUARD_MAX_IN_FLIGHT", 64, least=1)
+# Calls that wait for news, with `wait=`. They have threads of their own.
+SMSGUARD_MAX_WAITERS = env.count("SMSGUARD_MAX_WAITERS", 600)
 SMSGUARD_PIN_CORES = env.count("SMSGUARD_PIN_CORES", 1) > 0
 
 DEFAULT_FROM_EMAIL = env.text("SMSGUARD_EMAIL_FROM", "smsguard@localhost")
@@ -85,7 +92,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "api.middleware.bypass_browser_middleware",
+    *API_MIDDLEWARE,  # noqa: F405
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -117,33 +124,7 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
 
-REST_FRAMEWORK = {
-    "DEFAULT_AUTHENTICATION_CLASSES": ["api.authentication.KeyAuthentication"],
-    "DEFAULT_PERMISSION_CLASSES": [],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "api.errors.handle",
-}
-
-Q_CLUSTER = {
-    # A queue per cluster: tasks only say "look at the ledger", so a dead cluster's are worth nothing.
-    "name": f"smsguard-{uuid.uuid4().hex}",
-    "orm": "default",
-    # One sends, one takes over from it, and one runs the periodic jobs.
-    "workers": 3,
-    "timeout": 300 + int(2 * SMSGUARD_PROVIDER_TIMEOUT),
-    "retry": 360 + int(2 * SMSGUARD_PROVIDER_TIMEOUT),
-    "max_attempts": 1,
-    "ack_failures": True,
-    "save_limit": -1,
-    "poll": 0.5,
-    "bulk": 10,
-    "queue_limit": 50,
-    # Its scheduler wakes twice a minute, too seldom for receipts; ledger.jobs.periodic keeps the times.
-    "scheduler": False,
-    "log_level": "WARNING",
-}
+Q_CLUSTER = worker_settings.cluster(SMSGUARD_PROVIDER_TIMEOUT)
 
 LOGGING = {
     "version": 1,

@@ -10,7 +10,7 @@ from django.core.wsgi import get_wsgi_application
 from django.http import HttpResponse
 from django.urls import get_resolver
 
-from smsguard.environment import POSTGRESQL
+from smsguard.database_settings import POSTGRESQL
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "smsguard.settings")
 

@@ -133,7 +133,7 @@ def resend(original: Message, *, by: str, note: str = "", to: str | None = None,
 
 
 def _check_resendable(book: Book, original: Message) -> None:
-    if original.resent_as_id:
+    if original.successor_id:
         raise NotPossible("It has been resent already. To send a third, resend the second.")
     if original.state not in RESENDABLE or any(attempt.lease_until for attempt in book.attempts(original)):
         raise NotPossible("It is still on its way, so it cannot be resent.")
@@ -165,13 +165,13 @@ def _copy(book: Book, original: Message, to: str | None, text: str | None) -> Me
     # Keyed on the original, so that a double click makes one copy.
     copy = drafts.new_message(book, request, book.run(original), ids.digest("resend", original.id.hex).hex())
     content.freeze(copy, request.title, request.text)
-    copy.resend_of_id = original.id
+    copy.predecessor_id = original.id
     return copy
 
 
 def _retire_original(book: Book, original: Message, copy: Message) -> None:
     """No retry or replay may follow the copy out."""
-    original.resent_as_id = copy.id
+    original.successor_id = copy.id
     if original.state not in NOT_SENT:
         progress.halt(book, original, Halt.RESENT)
     original.reviewed_at = book.now

@@ -81,7 +81,7 @@ def verdict(message: Message) -> str:
 def timeline(
     message: Message, events: Sequence[Event], attempts: Sequence[Attempt], devices: dict[int, Device]
 ) -> list[Entry]:
-    entries = [] if message.resend_of_id else [Entry(message.created_at, f"{message.agent.name} asked for it")]
+    entries = [] if message.predecessor_id else [Entry(message.created_at, f"{message.agent.name} asked for it")]
     entries += [_of_event(message, event) for event in events]
     entries += [_of_attempt(attempt, devices.get(attempt.target)) for attempt in attempts]
     if message.last_repeat_at:

@@ -19,7 +19,7 @@ from django.utils import timezone
 from ledger import ids
 from ledger.core import store
 from ledger.core.breakers import Breakers
-from ledger.models import Attempt, Event, Message, Part, Run, Tally
+from ledger.models import Attempt, Event, FeedEntry, Message, Part, Run, Tally
 from ledger.states import State, may_move
 
 T = TypeVar("T")
@@ -44,6 +44,7 @@ class Book:
         self._attempts: dict[UUID, list[Attempt]] = {}
         self._changed: dict[type[Row], dict[int, Any]] = {m: {} for m in (Tally, Run, Message, Attempt, Part)}
         self._events: list[Event] = []
+        self._entries: list[FeedEntry] = []
         # Never backwards, as a machine whose clock lags at midnight would turn it.
         if self.tally.day is None or self.tally.day < self.now.date():
             self.tally.day = self.now.date()
@@ -105,6 +106,8 @@ class Book:
                 raise IllegalMove(f"{message.id}: {message.state} to {state}")
             if State.HELD in (message.state, state):
                 self._count_held(self.run(message), 1 if state == State.HELD else -1)
+            if state != State.SENDING:
+                self.publish(f"message.{state}", message_id=message.id, code=code)
             message.state, message.changed_at, message.reviewed_at = state, self.now, None
         message.code, message.detail = code, detail
         self.save(message)
@@ -130,7 +133,20 @@ class Book:
             Event(kind=kind, at=self.now, actor=by, note=note, data=data, agent_id=self.agent.id, **subject)
         )
 
+    def publish(
+        self, type: str, *, message_id: UUID | None = None, reply_id: int | None = None, code: str = ""
+    ) -> None:
+        """Add an entry to the agent's feed."""
+        self.tally.last_entry += 1
+        self.save(self.tally)
+        subject = {"message_id": message_id, "reply_id": reply_id, "code": code}
+        self._entries.append(
+            FeedEntry(agent_id=self.agent.id, sequence=self.tally.last_entry, type=type, at=self.now, **subject)
+        )
+
     def write(self) -> None:
+        FeedEntry.objects.bulk_create(self._entries)
+        self._entries.clear()
         for message in self._changed[Message].values():
             message.revision += 1
         self._mark_totals_stale()

@@ -3,9 +3,10 @@ from ledger.models.alerts import Alert, Notice
 from ledger.models.attempts import Attempt, Part
 from ledger.models.devices import Device
 from ledger.models.events import Event
+from ledger.models.feed import FeedEntry
 from ledger.models.messages import Message, Run
 from ledger.models.operations import Breaker, Installation, Job, PollTurn, Worker
-from ledger.models.recipients import OptOut, Reply
+from ledger.models.recipients import OptOut, PossibleOptOut, Reply
 from ledger.models.reconciliations import Discrepancy, Reconciliation
 from ledger.models.templates import Template
 from ledger.models.totals import DailyTotal
@@ -21,6 +22,7 @@ __all__ = [
     "Device",
     "Discrepancy",
     "Event",
+    "FeedEntry",
     "Installation",
     "Job",
     "Message",
@@ -28,6 +30,7 @@ __all__ = [
     "OptOut",
     "Part",
     "PollTurn",
+    "PossibleOptOut",
     "Reconciliation",
     "Reply",
     "Run",

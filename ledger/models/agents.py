@@ -20,6 +20,8 @@ class Agent(models.Model):
     run_budget = models.PositiveIntegerField(null=True, blank=True)
     daily_limit = models.PositiveIntegerField(null=True, blank=True)
     recipient_limit = models.PositiveIntegerField(null=True, blank=True)
+    # In US dollars.
+    daily_spend = models.DecimalField(max_digits=12, decimal_places=2, null=True, blank=True)
     hold_look_alikes = models.BooleanField(default=True)
     require_approval = models.BooleanField(default=False)
 
@@ -30,8 +32,19 @@ class Agent(models.Model):
     default_sender = models.CharField(max_length=200, blank=True)
     purposes = models.JSONField(default=list, blank=True)
     urgent_purposes = models.JSONField(default=list, blank=True)
+    sensitive_purposes = models.JSONField(default=list, blank=True)
+    # Satellite and other worldwide codes, such as +881, which are costly and much used for fraud.
+    allow_non_geographic = models.BooleanField(default=False)
     quiet_start = models.TimeField(null=True, blank=True)
     quiet_end = models.TimeField(null=True, blank=True)
+
+    # The SMS providers that it may use, in its own order. Empty means all that are configured.
+    providers = models.JSONField(default=list, blank=True)
+    # Our numbers whose replies go to this agent even when they answer no text.
+    inbound_numbers = models.JSONField(default=list, blank=True)
+    # Where its own team hears of its alerts.
+    alert_webhook = models.CharField(max_length=2000, blank=True)
+    alert_emails = models.JSONField(default=list, blank=True)
 
     class Meta:
         constraints = [
@@ -74,6 +87,8 @@ class Tally(models.Model):
     last_overflow_at = models.DateTimeField(null=True)
     # The days (ledger.ids.day_of) whose DailyTotal is out of date: 0, or the token of the job recounting it.
     stale_days = models.JSONField(default=dict)
+    # The sequence number of the latest entry in the agent's feed.
+    last_entry = models.PositiveBigIntegerField(default=0)
     # The UTC day that the next three count.
     day = models.DateField(null=True)
     segments_today = models.PositiveBigIntegerField(default=0)

@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from ledger.ids import new_id
 from ledger.models.agents import Agent
-from ledger.states import NEEDS_REVIEW, Channel, Halt, State
+from ledger.states import NEEDS_REVIEW, Channel, Halt, State, Succession
 
 
 class Run(models.Model):
@@ -48,6 +48,12 @@ class Message(models.Model):
     purpose = models.CharField(max_length=200)
     sandbox = models.BooleanField(default=False)
     urgent = models.BooleanField(default=False)
+    # Its words show only on an approver's card, and are redacted as soon as no attempt can follow.
+    sensitive = models.BooleanField(default=False)
+    # The host's own names and strings, which come back in answers and events.
+    metadata = models.JSONField(null=True)
+    # The `public_id` of the reply that it answers.
+    in_reply_to = models.UUIDField(null=True)
 
     # An E.164 number, or a user id for push. Empty once the person has been erased.
     recipient = models.CharField(max_length=200)
@@ -79,7 +85,12 @@ class Message(models.Model):
     changed_at = models.DateTimeField(default=timezone.now)
     # Set once it has spent its slot of the run's budget.
     admitted_at = models.DateTimeField(null=True)
+    # The time that the caller booked, if any.
+    send_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField(null=True)
+    # When the call began that sent it, or may have, and when we learned of its delivery.
+    left_at = models.DateTimeField(null=True)
+    delivered_at = models.DateTimeField(null=True)
     expires_at = models.DateTimeField()
     reviewed_at = models.DateTimeField(null=True)
     redacted_at = models.DateTimeField(null=True)
@@ -97,8 +108,13 @@ class Message(models.Model):
     cost_micros = models.BigIntegerField(null=True)
     currency = models.CharField(max_length=3, blank=True)
 
-    resend_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
-    resent_as = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+    predecessor = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+    successor = models.ForeignKey("self", models.PROTECT, null=True, related_name="+", db_index=False)
+    # Why it follows its predecessor, and the caller's own reason for a new wording.
+    succession = models.CharField(max_length=12, choices=Succession, blank=True)
+    why_again = models.TextField(blank=True)
+    # The name of whoever last approved, denied or edited it.
+    decided_by = models.CharField(max_length=200, blank=True)
     # Every write must follow on from the stored revision, so a stale copy cannot undo a move.
     revision = models.PositiveBigIntegerField(default=0)
 

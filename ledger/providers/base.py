@@ -39,6 +39,8 @@ class Outbound:
     title: str = ""
     # How many calls for this message and target came before this one.
     earlier_calls: int = 0
+    # The provider should keep no copy of the text, if it can be asked not to.
+    sensitive: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +64,8 @@ class Answer:
     isolated: bool = False
     # No request left this machine, so the provider cannot have counted it.
     unreached: bool = False
+    # The provider is well, and asks for fewer calls a second or at once.
+    throttled: bool = False
     opted_out: bool = False
     token: TokenVerdict | None = None
     token_dead_since: datetime | None = None

@@ -162,6 +162,7 @@ def _begin(book: Book, message: Message, target: int, address: str, provider: Pr
         sender=attempt.sender,
         expires_at=message.expires_at,
         earlier_calls=len(earlier),
+        sensitive=message.sensitive,
     )
     return Call(message.agent_id, provider, outbound, lease_until)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
@@ -41,6 +41,14 @@ class Request:
     device_id: str = ""
     expires_in: float | None = None
     wait: bool = True
+    why_again: str = ""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    # A time without a zone is local to `time_zone`, which is an IANA name or "recipient".
+    send_at: datetime | None = None
+    time_zone: str = ""
+    replaces: UUID | None = None
+    in_reply_to: UUID | None = None
+    sensitive: bool = False
 
     def as_asked(self) -> str:
         if self.template:

@@ -40,7 +40,7 @@ def test_a_resend_is_one_new_linked_message_with_a_slot_of_its_own(caller, infra
 
     assert [sent.key for sent in infrai.accepted] == [str(unknown.id), str(copy.id)]
     answer = caller.send()
-    assert (answer["status"], answer["resent_as"], copy.resend_of_id) == ("unknown", str(copy.id), unknown.id)
+    assert (answer["status"], answer["resent_as"], copy.predecessor_id) == ("unknown", str(copy.id), unknown.id)
     assert answer["budget"] == {"limit": 6, "used": 2}
 
 

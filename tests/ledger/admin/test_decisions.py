@@ -119,7 +119,7 @@ def test_resending_an_unknown_needs_the_risk_accepted_and_keeps_line_breaks_shor
     assert Message.objects.count() == 1
     operator.submit(path, **typed, accept_duplicate="on")
 
-    copy = stored(answer).resent_as
+    copy = stored(answer).successor
     assert (copy.recipient, copy.text) == ("+14155550143", "One\nTwo")
 
 

@@ -1,4 +1,15 @@
-"""Settings of the OpenAPI document and of /docs/."""
+"""Settings of the API, its OpenAPI document and /docs/."""
+
+API_MIDDLEWARE = ["api.middleware.bypass_browser_middleware"]
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["api.authentication.KeyAuthentication"],
+    "DEFAULT_PERMISSION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "api.errors.handle",
+}
 
 SPECTACULAR_SETTINGS = {
     # Named as text, so that the descriptions are imported only when the document is asked for.

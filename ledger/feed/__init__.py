@@ -1,0 +1,1 @@
+"""What agents hear: events, replies and webhooks."""
