@@ -221,9 +221,10 @@ class HttpProvider(Provider):
 
     def send(self, outbound: Outbound) -> Answer:
         try:
-            answer = self.interpret(self.post(outbound), outbound)
+            reply = self.post(outbound)
         except CallFailed as failure:
             return failure.answer()
+        answer = self.interpret(reply, outbound)
         if not (answer.code or answer.detail):
             return answer
         return replace(
@@ -231,6 +232,8 @@ class HttpProvider(Provider):
             code=self.http.scrub(answer.code),
             detail=self.http.scrub(answer.detail),
             isolated=answer.isolated or answer.outcome in (Outcome.PERMANENT, Outcome.FIXABLE),
+            # A limit on one device or one sender is no reason to slow the others.
+            throttled=answer.throttled or (reply.status == 429 and not answer.isolated),
         )
 
     def unreadable(self, reply: Reply) -> Answer:

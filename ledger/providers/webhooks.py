@@ -10,6 +10,15 @@ MAX_WEBHOOK_FIELDS = 200
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    """Where one part belongs in a long reply. The handset picks `reference`, and soon uses it again."""
+
+    reference: str
+    number: int
+    total: int
+
+
+@dataclass(frozen=True, slots=True)
 class Inbound:
     """A reply from the person at `phone`."""
 
@@ -18,10 +27,16 @@ class Inbound:
     text: str
     # "STOP", "START" or "HELP" where the provider itself has acted on the reply.
     opt_out_type: str = ""
-    # One piece of a long reply: a keyword that stands alone in it may be the end of a sentence.
+    # It is not the whole of a long reply: a keyword that stands alone in it may be the end of a sentence.
     fragment: bool = False
     # When the provider received it, where it says.
     sent_at: datetime | None = None
+    # Which of our senders got it: a number with its plus, a short code, or a name. Empty if the provider does not say.
+    to: str = ""
+    # On getting it, the provider ended any block of its own on texts from `to` to this person.
+    ends_block: bool = False
+    # Set where the provider posts each part of a long reply by itself.
+    place: Place | None = None
 
 
 @dataclass(frozen=True, slots=True)

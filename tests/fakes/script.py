@@ -67,6 +67,26 @@ def hold(then=None):
     return Behaviour(**{**vars(then or accept()), "wire": "hold"})
 
 
+def at_most(per_second, *, otherwise=None, latency=0):
+    """For `always`: accept so many calls in any one second, and answer the rest 429 (or `otherwise`)."""
+    taken = deque(maxlen=per_second)
+
+    def decide(call):
+        now = time.monotonic()
+        if len(taken) == per_second and now - taken[0] < 1:
+            return otherwise or respond(429)
+        taken.append(now)
+        return accept(latency=latency)
+
+    return decide
+
+
+def for_a_while(seconds, behaviour):
+    """For `always`: do `behaviour`, such as `respond(502)`, for so many seconds from now, and then accept."""
+    until = time.monotonic() + seconds
+    return lambda call: behaviour if time.monotonic() < until else accept()
+
+
 @dataclass
 class Call:
     """A send request as it arrived. `key` is the idempotency key or our reference, where there is one."""

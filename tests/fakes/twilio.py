@@ -32,6 +32,8 @@ class FakeTwilio(CallingFake):
         # Of one segment. A message has no price, and no date to be listed by, while it is queued.
         self.price_micros = 7900
         self.replies = []
+        # How the number's webhook is set up in Twilio's console.
+        self.method = "POST"
 
     @property
     def env(self):
@@ -57,6 +59,10 @@ class FakeTwilio(CallingFake):
 
     def _signed(self, url, fields):
         fields = {"AccountSid": self.account_sid, "ApiVersion": "2010-04-01", **fields}
+        if self.method == "GET":
+            url = f"{url}{'&' if '?' in url else '?'}{urlencode(fields)}"
+            signature = RequestValidator(self.auth_token).compute_signature(url, {})
+            return Callback(url, b"", {"X-Twilio-Signature": signature}, "GET")
         signature = RequestValidator(self.auth_token).compute_signature(url, fields)
         return Callback(url, urlencode(fields).encode(), {**FORM, "X-Twilio-Signature": signature})
 

@@ -6,7 +6,7 @@ import pytest
 
 from api.serializers import DeviceSerializer
 from ledger.providers.apns import Apns
-from ledger.providers.apns_auth import ProviderTokens
+from ledger.providers.apns.auth import ProviderTokens
 from ledger.providers.base import Outcome, TokenVerdict
 from ledger.providers.push import MAX_PAYLOAD, payload_size
 from tests.fakes.apns import FakeApns

@@ -98,6 +98,7 @@ def test_each_refusal_has_its_outcome_and_a_code_after_one_call(entry, fake, ada
         answer = adapter.send(outbound(entry.to))
         assert (answer.outcome, answer.unreached, answer.message_ids) == (outcome, False, ())
         assert answer.code
+        assert not answer.throttled or outcome is Outcome.RETRY
     assert (len(fake.calls), fake.accepted) == (len(entry.refusals), [])
 
 
@@ -154,7 +155,7 @@ def test_a_redirect_is_not_followed(entry, fake, adapter):
 def test_too_many_requests_is_a_retry_after_the_wait_asked_for(entry, fake, adapter):
     fake.queue(respond(429, headers={"Retry-After": "120"}))
     answer = adapter.send(outbound(entry.to))
-    assert (answer.outcome, answer.retry_after) == (Outcome.RETRY, 120)
+    assert (answer.outcome, answer.retry_after, answer.throttled) == (Outcome.RETRY, 120, True)
 
 
 def test_parallel_calls_each_hear_their_own_answer(entry, fake, adapter):

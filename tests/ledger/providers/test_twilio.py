@@ -11,7 +11,7 @@ from twilio.rest import Client
 from ledger.providers.base import Outcome, ProviderError
 from ledger.providers.reads import Delivery
 from ledger.providers.twilio import Twilio
-from ledger.providers.twilio_webhooks import verified_fields
+from ledger.providers.twilio.webhooks import verified_fields
 from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
 from tests.fakes.script import drop, refuse, respond
 from tests.fakes.server import FakeServer
@@ -219,6 +219,35 @@ def test_a_signed_reply_is_read_as_written(fake, twilio):
     assert (reply.phone, reply.text, reply.opt_out_type) == (NUMBER, " Arrêt & 😀\n", "STOP")
     with pytest.raises(WebhookUnreadable, match="MessageStatus"):
         twilio.read_status(hook)
+
+
+@pytest.mark.parametrize("method", ["POST", "GET"])
+@pytest.mark.parametrize("channel", ["", "rcs:", "whatsapp:"])
+def test_a_reply_names_both_numbers_on_any_channel_by_either_method(fake, twilio, method, channel):
+    fake.method = method
+    hook = fake.reply_callback(PUBLIC_URL, channel + NUMBER, "STOP & go", To=channel + fake.sender).webhook()
+    reply = twilio.read_inbound(hook)
+    assert (reply.phone, reply.to, reply.text) == (NUMBER, fake.sender, "STOP & go")
+
+
+def test_an_altered_get_is_refused(fake, twilio):
+    fake.method = "GET"
+    hook = fake.reply_callback(PUBLIC_URL, NUMBER, "Hello").webhook()
+    with pytest.raises(WebhookRefused):
+        twilio.read_inbound(replace(hook, query=hook.query.replace("Hello", "STOP")))
+
+
+@pytest.mark.parametrize(
+    ("text", "to", "ends_block"),
+    [
+        (" yes ", "+12025550100", True),
+        ("Yes, at noon", "+12025550100", False),
+        ("YES", "+18885550100", False),
+        ("Unstop", "+18885550100", True),
+    ],
+)
+def test_a_reply_says_whether_it_ended_twilios_block(fake, twilio, text, to, ends_block):
+    assert twilio.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, text, To=to).webhook()).ends_block is ends_block
 
 
 class Receiver(FakeServer):

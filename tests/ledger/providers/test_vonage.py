@@ -11,7 +11,7 @@ from vonage_sms import PartialFailureError, SmsMessage
 from ledger.providers.base import Outcome, ProviderError
 from ledger.providers.reads import Delivery
 from ledger.providers.vonage import Vonage
-from ledger.providers.vonage_webhooks import signature
+from ledger.providers.vonage.webhooks import signature
 from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
 from tests.fakes.script import drop, refuse, respond
 from tests.fakes.vonage import FakeVonage, accept_first_part_only
@@ -118,6 +118,7 @@ def test_each_status_has_its_outcome(fake, vonage, code, message, outcome):
     fake.queue(refuse(code, message))
     answer = vonage.send(outbound())
     assert (answer.outcome, answer.code, answer.opted_out) == (outcome, code, False)
+    assert answer.throttled is (code == "10")
 
 
 @pytest.mark.parametrize("other", [[{"status": "5"}], [{"status": "0"}], [None], []])
@@ -194,7 +195,7 @@ def test_receipts_and_replies_are_read_in_each_style_under_either_proof(fake, st
     assert (receipt.attempt_id, receipt.message_id) == (message.attempt_id, sent.id)
     assert (receipt.delivery, receipt.opted_out) == (Delivery.UNDELIVERED, True)
     reply = vonage.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, "a&b=c 😀").webhook())
-    assert (reply.phone, reply.text, reply.fragment) == (NUMBER, "a&b=c 😀", False)
+    assert (reply.phone, reply.to, reply.text, reply.fragment) == (NUMBER, "+12025550100", "a&b=c 😀", False)
 
 
 def signed_reply(signature_of):

@@ -9,13 +9,14 @@ from itertools import islice
 from typing import Any, Self
 from urllib.parse import quote, urlencode, urlsplit
 
-from ledger.providers import reads, twilio_webhooks
+from ledger.providers import reads
 from ledger.providers.base import Answer, Context, Outbound, Outcome, ProviderError
 from ledger.providers.configuration import credential, setting
 from ledger.providers.http import FORM, Http, HttpProvider, Reply, basic_token, no_sender
 from ledger.providers.patient_http import PatientHttp
 from ledger.providers.reads import Delivery, Listed, Receipt
-from ledger.providers.twilio_answers import complaint, listed_of, receipt_of, refusal
+from ledger.providers.twilio import webhooks
+from ledger.providers.twilio.answers import complaint, listed_of, receipt_of, refusal
 from ledger.providers.values import is_spent, iso_stamp, mapping, seconds_until, text, tidy_sender
 from ledger.providers.webhooks import Inbound, Webhook
 
@@ -196,10 +197,10 @@ class Twilio(
                     yield listed
 
     def read_status(self, webhook: Webhook) -> Receipt:
-        return twilio_webhooks.read_status(self._token, webhook)
+        return webhooks.read_status(self._token, webhook)
 
     def read_inbound(self, webhook: Webhook) -> Inbound:
-        return twilio_webhooks.read_inbound(self._token, webhook)
+        return webhooks.read_inbound(self._token, webhook)
 
 
 def _midnight(moment: datetime) -> datetime:

@@ -8,14 +8,15 @@ from datetime import datetime, timedelta
 from typing import Self
 from urllib.parse import urlencode
 
-from ledger.providers import reads, vonage_answers, vonage_webhooks
+from ledger.providers import reads
 from ledger.providers.base import Answer, Context, Outbound, ProviderError
 from ledger.providers.configuration import credential, setting
 from ledger.providers.http import FORM, Http, HttpProvider, Reply, basic_token, no_sender
 from ledger.providers.patient_http import PatientHttp
 from ledger.providers.reads import Listed, Receipt
 from ledger.providers.values import is_spent, seconds_until, text, tidy_sender
-from ledger.providers.vonage_reports import Reports
+from ledger.providers.vonage import answers, webhooks
+from ledger.providers.vonage.reports import Reports
 from ledger.providers.webhooks import Inbound, Webhook
 from ledger.values.segments import measure
 
@@ -37,7 +38,7 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
     def __init__(self, context: Context) -> None:
         self._context, env = context, context.env
         self._key = credential(env, "VONAGE_API_KEY")
-        self._proof = vonage_webhooks.Proof.from_env(env)
+        self._proof = webhooks.Proof.from_env(env)
         self.missing_proof = "" if self._proof.is_set else "VONAGE_SIGNATURE_SECRET or VONAGE_WEBHOOK_TOKEN"
         self._callback = self._proof.callback(context.public_url)
         # A longer one would have every send refused. Without it, the dashboard's address is used.
@@ -87,7 +88,7 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
         return self.http.request("POST", "/sms/json", body=urlencode(fields).encode(), headers=FORM)
 
     def interpret(self, reply: Reply, outbound: Outbound) -> Answer:
-        return vonage_answers.interpret(reply, self._currency) or self.unreadable(reply)
+        return answers.interpret(reply, self._currency) or self.unreadable(reply)
 
     def ping(self) -> None:
         self._balance()
@@ -96,7 +97,7 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
         reply = self.http.request("GET", "/account/get-balance")
         body = reply.json()
         if not reply.ok or not text(body.get("value")):
-            raise self.read_error(reply, "the balance", vonage_answers.complaint(body))
+            raise self.read_error(reply, "the balance", answers.complaint(body))
         return text(body["value"])
 
     def problems(self) -> list[str]:
@@ -135,7 +136,7 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
         return [listed for listed in nearby if listed.receipt.attempt_id == outbound.attempt_id]
 
     def read_status(self, webhook: Webhook) -> Receipt:
-        return vonage_webhooks.read_status(self._proof, webhook, self._currency)
+        return webhooks.read_status(self._proof, webhook, self._currency)
 
     def read_inbound(self, webhook: Webhook) -> Inbound:
-        return vonage_webhooks.read_inbound(self._proof, webhook)
+        return webhooks.read_inbound(self._proof, webhook)

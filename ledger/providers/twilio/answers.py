@@ -1,5 +1,6 @@
 """What Twilio's errors and message resources mean."""
 
+import re
 from typing import Any
 
 from ledger.providers.base import Answer, Outcome
@@ -85,6 +86,11 @@ def receipt_of(resource: dict[str, Any]) -> Receipt:
         # Through a Messaging Service it is "0" until a sender is picked.
         segments=count(resource.get("num_segments")) or None,
     )
+
+
+def without_channel(address: str) -> str:
+    """Return the number in an address such as "rcs:+1…" or "whatsapp:+1…". Any other address is left alone."""
+    return re.sub(r"^[A-Za-z]+:(?=\+)", "", address)
 
 
 def listed_of(row: dict[str, Any]) -> Listed | None:

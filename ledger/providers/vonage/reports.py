@@ -10,7 +10,7 @@ from ledger.providers.base import ProviderError
 from ledger.providers.http import Http, Reply
 from ledger.providers.reads import Delivery, Listed, Receipt, attempt_id, created_between
 from ledger.providers.values import iso_date, iso_stamp, mapping, micros, text
-from ledger.providers.vonage_answers import complaint
+from ledger.providers.vonage.answers import complaint
 
 DELIVERIES = {
     "delivered": Delivery.DELIVERED,
@@ -20,6 +20,7 @@ DELIVERIES = {
 }
 # Receipts number their errors differently from sends.
 RECEIPT_OPTED_OUT = "9"
+LONGEST_SHORT_CODE = 6
 MAX_SPAN = timedelta(hours=24)
 SECOND = timedelta(seconds=1)
 
@@ -92,5 +93,5 @@ def _next_link(page: dict[str, Any]) -> object:
 
 
 def e164(number: str) -> str:
-    """Vonage writes numbers without the plus."""
-    return f"+{number}" if number.isdigit() else number
+    """Give a number the plus that Vonage leaves out. A short code or a name has none."""
+    return f"+{number}" if number.isdigit() and len(number) > LONGEST_SHORT_CODE else number

@@ -12,7 +12,7 @@ import orjson
 from ledger.providers.configuration import setting
 from ledger.providers.reads import Receipt
 from ledger.providers.values import iso_date, json_object
-from ledger.providers.vonage_reports import e164, receipt_of
+from ledger.providers.vonage.reports import e164, receipt_of
 from ledger.providers.webhooks import Inbound, Webhook, WebhookRefused, WebhookUnreadable, require, same_secret
 
 # The first is a plain hash with the secret appended, and Vonage's default. The others are HMACs.
@@ -108,4 +108,5 @@ def read_inbound(proof: Proof, webhook: Webhook) -> Inbound:
     phone = e164(fields["msisdn"])
     fragment = fields.get("concat", "").lower() == "true"
     sent_at = iso_date(fields.get("message-timestamp"))
-    return Inbound(fields["messageId"], phone, fields.get("text", ""), fragment=fragment, sent_at=sent_at)
+    to = e164(fields.get("to", ""))
+    return Inbound(fields["messageId"], phone, fields.get("text", ""), fragment=fragment, sent_at=sent_at, to=to)

@@ -9,10 +9,12 @@ from dataclasses import replace
 from urllib.parse import urlsplit
 
 from ledger.providers.reads import Receipt, attempt_id
-from ledger.providers.twilio_answers import receipt_of
+from ledger.providers.twilio.answers import receipt_of, without_channel
 from ledger.providers.webhooks import Inbound, Webhook, WebhookRefused, WebhookUnreadable, require, same_secret
 
 MESSAGE_SID = re.compile(r"[SM]M[0-9a-fA-F]{32}")
+# Toll-free carriers keep their own block, which YES does not end.
+TOLL_FREE = re.compile(r"\+18(00|33|44|55|66|77|88)")
 
 
 def read_status(auth_token: str, webhook: Webhook) -> Receipt:
@@ -30,7 +32,20 @@ def read_inbound(auth_token: str, webhook: Webhook) -> Inbound:
     if not MESSAGE_SID.fullmatch(fields["MessageSid"]):
         raise WebhookRefused("The request's MessageSid is not one of Twilio's.")
     opt_out_type = fields.get("OptOutType", "").upper()
-    return Inbound(fields["MessageSid"], fields["From"], fields["Body"], opt_out_type)
+    to = without_channel(fields.get("To", ""))
+    return Inbound(
+        fields["MessageSid"],
+        without_channel(fields["From"]),
+        fields["Body"],
+        opt_out_type,
+        to=to,
+        ends_block=opt_out_type == "START" or _is_opt_in_keyword(fields["Body"], to),
+    )
+
+
+def _is_opt_in_keyword(body: str, to: str) -> bool:
+    word = body.strip().upper()
+    return word in ("START", "UNSTOP") or (word == "YES" and not TOLL_FREE.match(to))
 
 
 def _signature(auth_token: str, url: str, fields: Iterable[tuple[str, str]]) -> str:
@@ -39,7 +54,7 @@ def _signature(auth_token: str, url: str, fields: Iterable[tuple[str, str]]) -> 
 
 
 def verified_fields(auth_token: str, webhook: Webhook) -> dict[str, str]:
-    """The form of a webhook that Twilio signed. The signature covers the query too."""
+    """Return the fields of a webhook that Twilio signed: its form's, or for a GET its query's."""
     given = webhook.header("x-twilio-signature")
     if not given:
         raise WebhookRefused("The request has no X-Twilio-Signature header.")
@@ -55,7 +70,7 @@ def verified_fields(auth_token: str, webhook: Webhook) -> dict[str, str]:
             "The signature does not match. Check TWILIO_AUTH_TOKEN, "
             "and that SMSGUARD_PUBLIC_URL is the address that Twilio calls."
         )
-    return dict(fields)
+    return dict(fields if webhook.body else webhook.query_fields())
 
 
 def _spellings(url: str) -> list[str]:

@@ -15,7 +15,7 @@ from ledger.providers.push import fcm_message
 from ledger.providers.values import mapping, text
 
 if TYPE_CHECKING:
-    from ledger.providers.fcm_auth import ServiceAccount
+    from ledger.providers.fcm.auth import ServiceAccount
 
 # Google's waits: never under 10 s, and a minute after a 429 that names none.
 SHORTEST_WAIT = 10.0
@@ -73,7 +73,7 @@ class Fcm(HttpProvider):
 
     @classmethod
     def configure(cls, context: Context) -> Self:
-        from ledger.providers.fcm_auth import ServiceAccount  # An SMS-only install never loads google-auth.
+        from ledger.providers.fcm.auth import ServiceAccount  # An SMS-only install never loads google-auth.
 
         account = ServiceAccount(read_key_file(context.env, "FCM_SERVICE_ACCOUNT_FILE"), context.timeout)
         base_url = setting(context.env, "FCM_BASE_URL", "https://fcm.googleapis.com")

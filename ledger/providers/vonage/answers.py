@@ -47,7 +47,10 @@ def interpret(reply: Reply, currency: str) -> Answer | None:
     if not parts or any(_status(part) in ("", PART_ACCEPTED) for part in parts):
         return None
     worst = min(parts, key=lambda part: CAUTION.index(_outcome(part)))
-    return Answer(_outcome(worst), _status(worst), _reason(worst), retry_after=reply.retry_after)
+    outcome = _outcome(worst)
+    # Both of the statuses that are worth another try ask for fewer calls.
+    throttled = outcome is Outcome.RETRY
+    return Answer(outcome, _status(worst), _reason(worst), retry_after=reply.retry_after, throttled=throttled)
 
 
 def _acceptance(taken: list[dict[str, Any]], parts: list[dict[str, Any]], currency: str) -> Answer:

@@ -50,7 +50,7 @@ class Apns(HttpProvider):
 
     @classmethod
     def configure(cls, context: Context) -> Self:
-        from ledger.providers.apns_auth import ProviderTokens  # An SMS-only install never loads the crypto.
+        from ledger.providers.apns.auth import ProviderTokens  # An SMS-only install never loads the crypto.
 
         env = context.env
         tokens = ProviderTokens(

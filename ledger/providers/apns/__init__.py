@@ -1,0 +1,3 @@
+from ledger.providers.apns.adapter import Apns
+
+__all__ = ["Apns"]

@@ -1,0 +1,3 @@
+from ledger.providers.fcm.adapter import Fcm
+
+__all__ = ["Fcm"]

@@ -1,0 +1,3 @@
+from ledger.providers.twilio.adapter import Twilio
+
+__all__ = ["Twilio"]

@@ -1,0 +1,3 @@
+from ledger.providers.vonage.adapter import Vonage
+
+__all__ = ["Vonage"]
