@@ -18,6 +18,7 @@ COMMANDS = {
     "pause": "Stop sending, for one agent or for everything.",
     "resume": "Undo `pause`.",
     "reconcile": "Compare the ledger with each provider's bill.",
+    "opt-outs": "Import or export the list of opt-outs.",
     "erase": "Erase one person's number or user id, and their texts.",
     "rekey": "Make this machine's secret key the one that all must have.",
 }

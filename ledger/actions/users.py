@@ -8,6 +8,7 @@ from django.db import IntegrityError, models, transaction
 
 from ledger.errors import Invalid, NotPossible
 from ledger.models import Event
+from ledger.models.accounts import Account
 
 
 class Role(models.TextChoices):
@@ -32,6 +33,10 @@ def role_of(user: User | AnonymousUser) -> Role | None:
 def has_role(user: User | AnonymousUser, needed: Role) -> bool:
     role = role_of(user)
     return role is not None and Role.values.index(role) >= Role.values.index(needed)
+
+
+def account_of(user: User) -> Account:
+    return Account.objects.filter(user=user).first() or Account(user=user)
 
 
 def add(name: str, role: str, *, by: str) -> str:
