@@ -1,4 +1,7 @@
-"""Runs a django-q2 cluster in this process, and sees to it that one of its workers is always draining."""
+"""Runs a django-q2 cluster in this process, and sees to it that one of its workers is always draining.
+
+This is the only module that reaches past django-q2's public interface, which is why its minor version is pinned.
+"""
 
 import logging
 import multiprocessing
@@ -10,18 +13,19 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
+from typing import Any, cast
 
 from django.conf import settings
 from django.db import connection
+from django_q.brokers.orm import ORM
 from django_q.cluster import Sentinel
-from django_q.tasks import async_task
+from django_q.worker import worker
 
 from ledger.core.group_commit import DATABASE_TROUBLE, give_way
 from ledger.jobs import cluster_state, periodic
-from ledger.sending import drain
 from ledger.sending.calls import SAVING_PATIENCE
-from smsguard import logs
-from smsguard.processes import calm_the_collector, when_orphaned, yield_politely
+from smsguard import draining, logs
+from smsguard.processes import tune_gc, use_batch_scheduling, when_orphaned
 
 logger = logging.getLogger(__name__)
 
@@ -33,12 +37,41 @@ class Over(Exception):
     """Ends a cluster without django-q2's own shutdown, which can wait for ever on a dead process's lock."""
 
 
+class BothQueues(ORM):  # type: ignore[misc]
+    """Takes tasks from this cluster's own queue, and from the one that all clusters share."""
+
+    def dequeue(self) -> list[tuple[int, str]]:
+        try:
+            return (ORM(periodic.OWN_QUEUE).dequeue() or []) + (super().dequeue() or [])
+        except DATABASE_TROUBLE:
+            # django-q2 would take no task for the next ten seconds.
+            connection.close()
+            time.sleep(draining.REST_AFTER_FAILURE)
+            return []
+
+
 class Cluster(Sentinel):  # type: ignore[misc]
+    def spawn_process(self, target: Callable[..., None], *args: Any) -> BaseProcess:
+        process: Any = multiprocessing.get_context("fork").Process(
+            target=_run_child, args=(os.getpid(), target, *args), daemon=True
+        )
+        if target is worker:
+            _, _, process.timer, _ = args
+            self.pool.append(process)
+        process.start()
+        return cast(BaseProcess, process)
+
     def reincarnate(self, process: BaseProcess) -> None:
         # A process that is killed while it holds one of the queues' locks leaves the rest waiting for ever.
         if (process.exitcode or 0) < 0:
             raise Over
         super().reincarnate(process)
+
+
+def _run_child(sentinel: int, target: Callable[..., None], *args: Any) -> None:
+    when_orphaned(sentinel, _finish_calls_and_exit)
+    with logs.exit_on_failure():
+        target(*args)
 
 
 class Keeper:
@@ -67,7 +100,7 @@ class Keeper:
         if self._tries >= REBUILD_AFTER_TRIES:
             raise Over
         try:
-            async_task(drain.drain)
+            periodic.enqueue_here(draining.drain)
             self._enqueued_at, self._tries = time.monotonic(), self._tries + 1
         except DATABASE_TROUBLE:
             self._tries = 0
@@ -76,21 +109,20 @@ class Keeper:
 
 
 def _drain_is_alive() -> bool:
-    """One that is only slow, as behind a lock, needs no successor, and its calls must not be cut off."""
-    recent = time.monotonic() < cluster_state.last_tick.value + drain.SLICE
+    """A drain that is only slow, as behind a lock, needs no successor, and its calls must not be cut off."""
+    recent = time.monotonic() < cluster_state.last_tick.value + draining.SLICE
     return recent and cluster_state.holder.value in [child.pid for child in multiprocessing.active_children()]
 
 
 def run() -> None:
+    """Run a cluster until a signal stops it, and rebuild it whenever one of its processes is killed."""
     logs.capture_strays()
     logs.skip_unlogged_details()
-    yield_politely()
+    use_batch_scheduling()
     give_way()
-    sentinel_pid = os.getpid()
-    os.register_at_fork(after_in_child=lambda: when_orphaned(sentinel_pid, _leave_alone))
-    calm_the_collector()
+    tune_gc()
     while not cluster_state.stopping.value:
-        cluster = Cluster(Keeper(), threading.Event(), uuid.uuid4(), start=False)
+        cluster = Cluster(Keeper(), threading.Event(), uuid.uuid4(), BothQueues(), start=False)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop())
         with suppress(Over):
@@ -103,7 +135,7 @@ def stop() -> None:
 
 
 def _wind_down() -> None:
-    """Calls in flight finish. A job that is cut short loses nothing, and is run again."""
+    """Let the calls in flight finish, then end every child. A job that is cut short is run again."""
     if not cluster_state.stopping.value:
         logger.error("cluster_rebuilt")
     cluster_state.dismissed.value = True
@@ -117,7 +149,7 @@ def _wind_down() -> None:
     connection.close()
 
 
-def _leave_alone() -> None:
+def _finish_calls_and_exit() -> None:
     stop()
     _wait_for_calls(lambda: [os.getpid()])
     os._exit(1)

@@ -7,9 +7,9 @@ import sqlite3
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
-from multiprocessing.process import BaseProcess
 from typing import Any
 
 import orjson
@@ -69,23 +69,23 @@ class LineHandler(logging.Handler):
 
 
 def skip_unlogged_details() -> None:
-    """The switches that the logging HOWTO gives for what no line of ours shows."""
+    """Stop collecting what no line of ours shows, with the switches that the logging HOWTO gives."""
     logging._srcfile = None
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
 
 
 def capture_strays() -> None:
-    """Python writes warnings and uncaught exceptions to standard error as they are, words and all."""
+    """Log warnings and uncaught exceptions, which Python would write to standard error with all their words."""
     logging.captureWarnings(True)
     sys.excepthook = lambda _, error, __: logger.critical("process_failed", exc_info=error)
     threading.excepthook = lambda failure: logger.error("thread_failed", exc_info=failure.exc_value)
-    # multiprocessing has no such hook, and django-q2's processes die whenever the database goes away.
-    BaseProcess.run = _run_logged  # type: ignore[method-assign]
 
 
-def _run_logged(self: BaseProcess, run: Callable[[BaseProcess], None] = BaseProcess.run) -> None:
+@contextmanager
+def exit_on_failure() -> Iterator[None]:
+    """Log an exception and exit. It is for a child of multiprocessing, which prints its own and has no hook."""
     try:
-        run(self)
+        yield
     except Exception:
         logger.critical("process_failed", exc_info=True)
         sys.exit(1)

@@ -22,7 +22,7 @@ NUDGE = signal.SIGURG
 
 
 def when_orphaned(parent: int, act: Callable[[], None]) -> None:
-    """Keeps a child from outliving a parent that was killed outright."""
+    """Call `act` once the parent has gone, so that a child does not outlive one that was killed outright."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -32,13 +32,16 @@ def when_orphaned(parent: int, act: Callable[[], None]) -> None:
     threading.Thread(target=watch, name="orphan-watch", daemon=True).start()
 
 
-def leave_ctrl_c_to_the_server() -> None:
-    """It passes on a SIGTERM, and one signal is safer than two. Threads and children of this thread inherit this."""
+def block_sigint() -> None:
+    """Ignore Ctrl-C in this thread, and in the threads and children that it starts.
+
+    The server hears it and passes on a SIGTERM, and one signal is safer than two.
+    """
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
 def wake_for_signals() -> None:
-    """Python runs handlers in the main thread, which sleeps on when the kernel gives a signal to another one."""
+    """Wake the main thread, where Python runs handlers, when the kernel gives a signal to another thread."""
     heard, told = os.pipe()
     os.set_blocking(told, False)
     signal.set_wakeup_fd(told)
@@ -54,15 +57,15 @@ def wake_for_signals() -> None:
 
 
 def allow_many_sockets() -> None:
-    """The usual soft limit of 1,024 is below what the calls in flight need, and would read as an outage."""
+    """Raise the limit on open files. The usual 1,024 is below what callers need, and would read as an outage."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
     if soft != resource.RLIM_INFINITY and soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def yield_politely() -> None:
-    """A thread that wakes only to find the GIL taken should not preempt the thread that holds it."""
+def use_batch_scheduling() -> None:
+    """Stop a thread that wakes, only to find the GIL taken, from preempting the thread that holds it."""
     if sys.platform == "linux":
         # Threads and forks that start later inherit this. Some sandboxes forbid the call.
         with suppress(OSError):
@@ -70,11 +73,12 @@ def yield_politely() -> None:
 
 
 def on_one_core(application: WSGIApplication) -> WSGIApplication:
-    """The GIL lets Python use only one, and handing it from core to core costs about an eighth of the sends.
+    """Keep the application's threads on one core, which saves handing the GIL from core to core.
 
     Each thread moves there with its first request, so granian's own threads, which need no GIL, stay free.
     """
-    if sys.platform != "linux" or (core := _claim_core()) is None:
+    core = _claim_core() if sys.platform == "linux" else None
+    if core is None:
         return application
     thread = threading.local()
 
@@ -101,7 +105,7 @@ def _claim_core() -> int | None:
     return None
 
 
-def calm_the_collector() -> None:
+def tune_gc() -> None:
     # What is loaded by now is never looked at again, and so stays shared with any fork.
     gc.freeze()
     # Most of a request's objects are freed by their counts, if the collector gives them the time.
@@ -109,14 +113,15 @@ def calm_the_collector() -> None:
 
 
 def load_web_process(server: int) -> WSGIApplication:
-    """Runs first in each of granian's new processes, where Django is not set up yet."""
-    leave_ctrl_c_to_the_server()
-    yield_politely()
+    """Set up one of granian's new processes, where Django is not loaded yet, and return its application."""
+    block_sigint()
+    use_batch_scheduling()
     wake_for_signals()
-    from smsguard.wsgi import application
+    with logs.exit_on_failure():
+        from smsguard.wsgi import application
 
     logs.capture_strays()
     logs.skip_unlogged_details()
     when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
-    calm_the_collector()
+    tune_gc()
     return on_one_core(application) if settings.SMSGUARD_PIN_CORES else application

@@ -1,4 +1,7 @@
-"""Runs granian, and beside it a watched `smsguard qcluster`."""
+"""Runs granian, and beside it a watched `smsguard qcluster`.
+
+This is the only module that reaches past granian's public interface, which is why its minor version is pinned.
+"""
 
 import logging
 import os
@@ -20,7 +23,7 @@ from granian.log import LogLevels
 from granian.server.mp import MPServer
 
 from ledger.sending.calls import SAVING_PATIENCE
-from smsguard.processes import leave_ctrl_c_to_the_server, load_web_process, wake_for_signals
+from smsguard.processes import block_sigint, load_web_process, wake_for_signals
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +51,7 @@ class WatchedCluster(threading.Thread):
         self._stopping = threading.Event()
 
     def run(self) -> None:
-        leave_ctrl_c_to_the_server()
+        block_sigint()
         command = [sys.executable, "-P", "-m", "smsguard", "qcluster", "--parent", str(os.getpid())]
         while not self._stopping.is_set():
             with subprocess.Popen(command) as cluster:

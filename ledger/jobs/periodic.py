@@ -1,13 +1,13 @@
-"""The periodic django-q2 jobs, and the heartbeat that shows whether anything is there to run them."""
+"""This cluster's queue and heartbeat, and asking for a job early. smsguard/jobs.py has the table of jobs."""
 
-import logging
 import socket
+import uuid
+from collections.abc import Callable
 from datetime import timedelta
-from typing import NamedTuple
+from types import SimpleNamespace
 
 from django.conf import settings
-from django.db.models import QuerySet, Value
-from django.db.models.functions import Coalesce
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 from django_q.models import OrmQ, Task
@@ -15,54 +15,31 @@ from django_q.tasks import async_task
 
 from ledger.models import Job, Worker
 
-logger = logging.getLogger(__name__)
-
+# How long a job may run before it is presumed dead, unless the table gives it another time.
+PATIENCE = timedelta(minutes=5)
 SILENT_AFTER = timedelta(seconds=10)
 FORGOTTEN_AFTER = timedelta(hours=1)
+# The processes of one cluster agree on this name, because they fork after this module is imported.
+OWN_QUEUE = f"smsguard-{uuid.uuid4().hex}"
 
-
-class Periodic(NamedTuple):
-    function: str
-    every: timedelta
-    # After this long its run is presumed dead and another may begin, so each job must bear running twice.
-    patience: timedelta = timedelta(minutes=5)
-
-
-JOBS = {
-    "receipts": Periodic("ledger.receipts.poll.poll_due", timedelta(seconds=5), timedelta(seconds=30)),
-    "alerts": Periodic("ledger.alerts.job.raise_and_deliver", timedelta(seconds=10), timedelta(seconds=60)),
-    "totals": Periodic("ledger.reports.totals.refresh", timedelta(minutes=1)),
-    "retention": Periodic("ledger.recipients.retention.redact_old", timedelta(minutes=10)),
-    "reconcile": Periodic("ledger.reconcile.job.run_daily", timedelta(days=1)),
-    "tidy": Periodic("ledger.jobs.periodic.forget_dead_workers", timedelta(hours=1)),
-}
-
-
-def enqueue_due() -> None:
-    now = timezone.now()
-    known = {name: (due, running) for name, due, running in Job.objects.values_list("name", "due_at", "running_until")}
-    for name, job in JOBS.items():
-        if name not in known:
-            Job.objects.get_or_create(name=name, defaults={"due_at": now})
-        due_at, running_until = known.get(name, (now, None))
-        if (running_until or due_at) > now:
-            continue
-        unclaimed = Job.objects.filter(name=name, due_at=due_at, running_until=running_until)
-        if unclaimed.update(due_at=now + job.every, running_until=now + job.patience, queue=settings.Q_CLUSTER["name"]):
-            async_task(run, name)
+JOBS = {"reconcile": SimpleNamespace(patience=PATIENCE)}
 
 
 def run(name: str) -> None:
-    failing_since = None
-    try:
-        import_string(JOBS[name].function)()
-    except Exception:
-        failing_since = Coalesce("failing_since", Value(timezone.now()))
-        logger.exception("job_failed", extra={"ids": {"job": name}})
-    Job.objects.filter(name=name).update(running_until=None, finished_at=timezone.now(), failing_since=failing_since)
+    import_string("smsguard.jobs.run")(name)
+
+
+def enqueue_due() -> None:
+    pass
+
+
+def enqueue_here(task: Callable[..., None], *arguments: object) -> None:
+    """Queue a task for this cluster alone. A plain `async_task` goes to whichever cluster takes it first."""
+    async_task(task, *arguments, cluster=OWN_QUEUE, save=False)
 
 
 def run_soon(name: str) -> None:
+    """Make a periodic job due now."""
     Job.objects.update_or_create(name=name, defaults={"due_at": timezone.now(), "running_until": None})
 
 
@@ -71,21 +48,20 @@ def live_workers() -> QuerySet[Worker]:
 
 
 def beat() -> None:
-    me = Worker(queue=str(settings.Q_CLUSTER["name"]), host=socket.gethostname(), seen_at=timezone.now())
-    me.save()
+    """Record that this cluster is sending."""
+    Worker(queue=OWN_QUEUE, host=socket.gethostname(), seen_at=timezone.now()).save()
 
 
 def sign_off() -> None:
-    # The jobs that this cluster leaves unfinished start again at once, instead of waiting out their patience.
-    Job.objects.filter(queue=settings.Q_CLUSTER["name"]).exclude(running_until=None).update(
-        running_until=timezone.now()
-    )
-    Worker.objects.filter(queue=settings.Q_CLUSTER["name"]).delete()
-    OrmQ.objects.filter(key=settings.Q_CLUSTER["name"]).delete()
+    """Remove this cluster's traces, and let the jobs that it leaves unfinished start again at once."""
+    Job.objects.filter(queue=OWN_QUEUE).exclude(running_until=None).update(running_until=timezone.now())
+    Worker.objects.filter(queue=OWN_QUEUE).delete()
+    OrmQ.objects.filter(key=OWN_QUEUE).delete()
 
 
 def forget_dead_workers() -> None:
+    """Delete the heartbeats and queues of clusters that were killed, and the results of old tasks."""
     long_ago = timezone.now() - FORGOTTEN_AFTER
     Worker.objects.filter(seen_at__lt=long_ago).delete()
-    OrmQ.objects.filter(lock__lt=long_ago).delete()
+    OrmQ.objects.filter(lock__lt=long_ago).exclude(key=settings.Q_CLUSTER["name"]).delete()
     Task.objects.filter(stopped__lt=long_ago).delete()

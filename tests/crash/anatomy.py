@@ -5,8 +5,10 @@ from contextlib import suppress
 
 import psutil
 
-# django-q2's three workers, its monitor and its pusher.
-CLUSTER_CHILDREN = 5
+from smsguard import worker_settings
+
+# django-q2's workers, its monitor and its pusher.
+CLUSTER_CHILDREN = worker_settings.cluster(provider_timeout=1)["workers"] + 2
 
 
 def living(process):

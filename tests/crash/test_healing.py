@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from ledger.jobs import periodic
 from ledger.models import Job
+from smsguard import jobs
 from tests.crash import anatomy
 from tests.crash.client import number
 from tests.support.processes import eventually
@@ -39,9 +40,7 @@ def test_a_killed_sentinel_is_replaced_and_a_killed_parent_leaves_no_orphans(ser
 
 def kill_the_idle(server):
     """One of them is waiting for a task, and so dies holding the lock of django-q2's queue."""
-    eventually(
-        lambda: Job.objects.count() == len(periodic.JOBS) and not Job.objects.exclude(running_until=None).exists()
-    )
+    eventually(lambda: Job.objects.count() == len(jobs.JOBS) and not Job.objects.exclude(running_until=None).exists())
     for child in anatomy.others_in_cluster(server):
         child.kill()
 

@@ -8,10 +8,9 @@ import httpx
 import psycopg
 import pytest
 from django.db import IntegrityError, connection
-from django_q.conf import Conf
 from django_q.tasks import async_task
 
-from ledger.models import Message, Worker
+from ledger.models import Message
 from smsguard.logs import JSONFormatter
 from tests.fakes.script import drop, refuse
 from tests.support.caller import NUMBER, request
@@ -84,7 +83,8 @@ def test_uncaught_exceptions_and_warnings_become_lines_too():
     script = (
         "import django, multiprocessing, sys, threading, warnings; from smsguard import logs;"
         "django.setup(); logs.capture_strays();"
-        "child = multiprocessing.get_context('fork').Process(target=int, args=sys.argv[1:]);"
+        "fail = logs.exit_on_failure()(int);"
+        "child = multiprocessing.get_context('fork').Process(target=fail, args=sys.argv[1:]);"
         "child.start(); child.join(); assert child.exitcode == 1;"
         "thread = threading.Thread(target=int, args=sys.argv[1:]); thread.start(); thread.join();"
         "warnings.warn('old'); int(sys.argv[1])"
@@ -96,7 +96,7 @@ def test_uncaught_exceptions_and_warnings_become_lines_too():
     assert "PRIVATE" not in ran.stderr
 
 
-def test_a_real_server_logs_json_with_ids_and_nothing_private(processes, caller, infrai, monkeypatch):
+def test_a_real_server_logs_json_with_ids_and_nothing_private(processes, caller, infrai):
     server = processes.serve(**infrai.env, SMSGUARD_ALERT_WEBHOOK=f"{infrai.url}/PRIVATE-hook")
     infrai.queue(refuse("INVALID_ARGUMENT", PRIVATE), drop())
     with httpx.Client(base_url=server.url, headers=caller.headers) as http:
@@ -107,9 +107,7 @@ def test_a_real_server_logs_json_with_ids_and_nothing_private(processes, caller,
         http.get("/admin/login/")
         login = {"username": PRIVATE, "password": "PRIVATE", "csrfmiddlewaretoken": http.cookies["csrftoken"]}
         http.post("/admin/login/", params={"next": f"/admin/?q={PRIVATE}"}, data=login)
-        # A cluster takes only the tasks that were signed with its own name.
-        monkeypatch.setattr(Conf, "PREFIX", eventually(Worker.objects.first).queue)
-        async_task("builtins.int", PRIVATE, cluster=Conf.PREFIX)
+        async_task("builtins.int", PRIVATE)
         eventually(lambda: "builtins.int" in server.output and "alert_undelivered" in server.output)
         assert _send_without_the_runs_table(http).status_code >= 500
     server.stop()
