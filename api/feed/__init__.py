@@ -1,0 +1,1 @@
+"""The routes on which an agent hears events and replies."""

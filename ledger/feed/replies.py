@@ -1,0 +1,45 @@
+"""Reads the replies that belong to an agent, in the order in which its feed announced them."""
+
+from uuid import UUID
+
+from ledger.errors import Invalid
+from ledger.feed import cursors, events, topics
+from ledger.models import Message, Reply
+
+
+def start_of(agent_id: int, after: str | None) -> int:
+    """Return the sequence number after which to read. `after` is a cursor, or the id of a reply."""
+    if after is None:
+        return 0
+    try:
+        reply_id = UUID(after)
+    except ValueError:
+        return cursors.read(after, agent_id, topics.positions([agent_id])[agent_id])
+    sequence = Reply.objects.filter(agent_id=agent_id, public_id=reply_id).values_list("sequence", flat=True).first()
+    if sequence is None:
+        raise Invalid("after", "after is not the id of one of this agent's replies. Give an earlier `next_cursor`.")
+    return sequence
+
+
+def page(
+    agent_id: int, start: int, limit: int, *, run_id: UUID | None = None, message_id: UUID | None = None
+) -> events.Page:
+    """Return the replies that follow `start`: all of them, those in one run, or those to one message."""
+    found = Reply.objects.filter(agent_id=agent_id, sequence__gt=start)
+    if run_id:
+        found = found.filter(message__run_id=run_id)
+    if message_id:
+        found = found.filter(message_id__in=_with_successors(message_id))
+    rows = list(events.reply_rows(found.order_by("sequence"))[:limit])
+    last = rows[-1]["sequence"] if rows else start
+    return events.Page([events.of_reply(row) for row in rows], cursors.after_sequence(agent_id, last))
+
+
+def _with_successors(message_id: UUID) -> list[UUID]:
+    """The person answers the text that they got, which may be an edit or a resend of the one that was asked for."""
+    chain = []
+    following: UUID | None = message_id
+    while following:
+        chain.append(following)
+        following = Message.objects.filter(id=following).values_list("successor_id", flat=True).first()
+    return chain
