@@ -1,67 +1,28 @@
-"""Phone numbers as people write them, turned into one E.164 form without guessing.
-
-phonenumbers is built to find a number in anything: it dials letters, drops extensions and ignores
-what follows. So the spelling is checked here first, and the library sees only digits.
-"""
+"""Phone numbers as people write them, turned into one E.164 form without guessing."""
 
 import re
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import lru_cache
+from typing import NamedTuple, Self
 
 import phonenumbers
 import regex
-from phonenumbers import NumberParseException, PhoneMetadata, PhoneNumber, PhoneNumberType, ValidationResult
+from phonenumbers import NumberParseException, PhoneNumber, PhoneNumberType, ValidationResult
 
+from ledger.values import phone_plans as plans
+from ledger.values import phone_spelling as spelling
+from ledger.values.phone_spelling import EXAMPLE, SEPARATORS, TOO_LONG
+from ledger.values.phone_spelling import BadNumber as BadNumber
 
-class BadNumber(ValueError):
-    """The message names the cause and the fix. It never holds the number, so it may be logged."""
-
-
-_EXAMPLE = "Write it with + and its country code, like +14155550142."
-_LONGEST_SPELLING = 100
 _MOST_DIGITS = 15
 _FEWEST_SEARCH_DIGITS = 4
-
-_PLAIN = re.compile(r"\+?[0-9]{1,20}")
-_INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]")
-_SCHEME = re.compile(r"^(?:tel|sms):\s*", re.IGNORECASE)
-# The Japanese long-vowel marks are what the hyphen key types in kana mode.
-_SEPARATORS = r"\t\p{Zs}\p{Pd}−ーｰ.．()（）\[\]/／"
-_WELL_FORMED = regex.compile(rf"[(（\[]?\s*(?P<plus>[+＋])?[\d{_SEPARATORS}]*\d[)）\]]?")
-# A slash may follow an area code (030/123456); after a whole number it starts a second one.
-_SECOND_NUMBER = r"(?:\d\D{0,3}){8}[/／]"
-_SPREADSHEET_DECIMAL = r"^\+?\d{7,}[.,]0+$"
-_DISGUISED = re.compile(f"{_SECOND_NUMBER}|{_SPREADSHEET_DECIMAL}")
-_FAULTS = tuple(
-    (regex.compile(pattern, regex.IGNORECASE), message)
-    for pattern, message in (
-        (r"^$", f"The number is empty. {_EXAMPLE}"),
-        (
-            r"^\+?\d[.,]?\d*e[+-]?\d+$",
-            "The number is in scientific notation, so it may have lost digits. Take it from its source again, as text.",
-        ),
-        (_SPREADSHEET_DECIMAL, "The number has a decimal part. Give it as text, with its digits alone."),
-        (
-            r"[*•●·_?…]|(?<!\p{L})x{2,}(?!\p{L})|#{2}|\.\.",
-            "The number is masked or cut short. Give all of its digits.",
-        ),
-        (
-            rf"{_SECOND_NUMBER}|\d.*[+＋].*\d|\d\s*(?:[,;&|\r\n]|or|and)(?:\W*\d){{7}}",
-            "This looks like two numbers. Give one number at a time.",
-        ),
-        (
-            r"\d[\s,;(]*(?:x|ext\p{L}*|[#,;~])[\s.:=]*\d+[#)]?$",
-            "The number has an extension, which a text cannot reach. Give a direct mobile number.",
-        ),
-        (r"\p{L}", f"The number contains letters. {_EXAMPLE}"),
-    )
-)
+# Most of the world dials 00 to call abroad, and North America 011. A shorter 011… may be a national number.
+_EXIT_CODE = re.compile(r"00(?=[1-9])|011(?=[1-9]\d{9})")
 _WRONG_LENGTH = {
     ValidationResult.TOO_SHORT: "The number is too short for its country. Check for missing digits.",
     ValidationResult.IS_POSSIBLE_LOCAL_ONLY: "The number is too short: it lacks its area code. Add it.",
     ValidationResult.TOO_LONG: "The number is too long for its country. Check its digits and country code.",
 }
-_TOO_LONG = "The number is too long. Give one number, of at most 15 digits."
 
 # Countries where one handset has two numbers: the pattern of both, the canonical form, the other form.
 _TWO_FORMS = {
@@ -82,26 +43,65 @@ _NOT_NUMBERS = (
 )
 _IN_TEXT = regex.compile(
     rf"\b(?:{'|'.join(_NOT_NUMBERS)})(?!\d)"
-    rf"|(?P<number>[+＋]?\d(?:(?:[{_SEPARATORS}\p{{Cf}}+]|%20){{0,3}}\d){{6,}})"
+    rf"|(?P<number>[+＋]?\d(?:(?:[{SEPARATORS}\p{{Cf}}+]|%20){{0,3}}\d){{6,}})"
 )
 
 
+class _Reading(NamedTuple):
+    """One number that some digits could mean."""
+
+    number: PhoneNumber
+    # A PhoneNumberType, which is UNKNOWN for a number in no range that the library knows.
+    kind: int
+
+    @classmethod
+    def of(cls, number: PhoneNumber) -> Self:
+        return cls(number, phonenumbers.number_type(number))
+
+    @property
+    def e164(self) -> str:
+        return plans.e164_of(self.number)
+
+    @property
+    def is_known(self) -> bool:
+        return self.kind != PhoneNumberType.UNKNOWN
+
+    @property
+    def is_mobile(self) -> bool:
+        return self.kind in plans.MOBILE_TYPES
+
+    @property
+    def lacks_ninth_digit(self) -> bool:
+        return self.number.country_code == 55 and canonical(self.e164) != self.e164
+
+    @property
+    def could_exist(self) -> bool:
+        return self.is_known or plans.could_be_new(self.number)
+
+
 def normalise(typed: str, region: str | None = None) -> str:
-    """The E.164 number to send to. `region` is the country of numbers written without one."""
-    return _sendable(_dialled(typed), region)
+    """Return the E.164 number to send to. `region` is the country of numbers written without one."""
+    return _sendable(spelling.tidy(typed), region)
 
 
-def identify(typed: str, region: str | None = None) -> str:
-    """The E.164 number of a person, for opt-outs, erasure and replies, even if we would not send to it."""
-    number, kind = _read(_dialled(typed), region)
-    e164 = _format(number)
-    if kind == PhoneNumberType.UNKNOWN and not phonenumbers.is_valid_number(_split(canonical(e164))):
-        raise _invalid(number)
-    return e164
+def identify(typed: str, region: str | None = None, *, region_is_certain: bool = False) -> str:
+    """Return a person's E.164 number, for opt-outs, erasure and replies, even if we would not send to it.
+
+    `region_is_certain` says that this very number is from `region`, which is otherwise only a default.
+    """
+    tidied = spelling.tidy(typed)
+    reading = _read(tidied, region, region_is_certain)
+    if reading.is_known:
+        return reading.e164
+    # Without a plus, the right length alone is weak evidence: a French 06… has as many digits as a US number.
+    has_country = spelling.dialled(tidied).startswith("+")
+    if plans.is_possible(reading.number) and (has_country or plans.fits_plan(reading.number)):
+        return reading.e164
+    raise _invalid(reading)
 
 
 def spellings(e164: str) -> tuple[str, ...]:
-    """Every E.164 form of the same handset, the canonical one first."""
+    """Return every E.164 form of the same handset, the canonical one first."""
     if forms := _TWO_FORMS.get(e164[:3]):
         both, *templates = forms
         if match := both.fullmatch(e164):
@@ -114,42 +114,66 @@ def canonical(e164: str) -> str:
 
 
 def search_candidates(typed: str) -> list[str]:
-    """Every E.164 number that the input could mean in any country; empty if it is not number-like."""
+    """Return every E.164 number that the input could mean in any country; none if it is not number-like."""
     try:
-        dialled = _dialled(typed)
+        dialled = spelling.dialled(spelling.tidy(typed))
     except BadNumber:
         return []
-    if len(dialled) < _FEWEST_SEARCH_DIGITS:
-        return []
-    readings: list[tuple[str, str | None]] = [(f"+{dialled.lstrip('+0')}", None)]
+    return list(_candidates(dialled)) if len(dialled) >= _FEWEST_SEARCH_DIGITS else []
+
+
+@lru_cache(maxsize=256)
+def _candidates(dialled: str) -> tuple[str, ...]:
+    ways: list[tuple[str, str | None]] = [(f"+{dialled.lstrip('+0')}", None)]
     if not dialled.startswith("+"):
-        readings += [(dialled, region) for region in _dialling_regions()]
+        ways += [(dialled, region) for region in plans.dialling_regions()]
     found: set[str] = set()
-    for digits, region in readings:
+    for digits, region in ways:
         with suppress(BadNumber):
             number = _parse(digits, region)
-            if phonenumbers.is_possible_number_with_reason(number) == ValidationResult.IS_POSSIBLE:
-                found.update(spellings(_format(number)))
-    return sorted(found)
+            if plans.is_possible(number):
+                found.update(spellings(plans.e164_of(number)))
+    return tuple(sorted(found))
+
+
+def lacks_area_code(typed: str, region: str | None) -> bool:
+    """Say whether the input could be the local part of a number in `region`, or without one in North America."""
+    try:
+        number = _parse(spelling.dialled(spelling.tidy(typed)), region or "US")
+    except BadNumber:
+        return False
+    too_short = (ValidationResult.IS_POSSIBLE_LOCAL_ONLY, ValidationResult.TOO_SHORT)
+    mobile_length = phonenumbers.is_possible_number_for_type_with_reason(number, PhoneNumberType.MOBILE)
+    return mobile_length in too_short and len(phonenumbers.national_significant_number(number)) >= _FEWEST_SEARCH_DIGITS
 
 
 @lru_cache(maxsize=4096)
 def region_of(e164: str) -> str:
-    """The ISO country code; "001" for a worldwide service, and "ZZ" if it is not known."""
-    return phonenumbers.region_code_for_number(_split(canonical(e164))) or phonenumbers.UNKNOWN_REGION
+    """Return the ISO country code; "001" for a worldwide service, and "ZZ" if it is not known.
+
+    Where countries share a calling code, a range that is newer than the library's data goes to the main one.
+    """
+    number = plans.split(canonical(e164))
+    main_region = phonenumbers.region_code_for_country_code(number.country_code or 0)
+    return phonenumbers.region_code_for_number(number) or main_region
 
 
 @lru_cache(maxsize=4096)
 def time_zones(e164: str) -> tuple[str, ...]:
+    """Return every time zone that the number could be in."""
     from phonenumbers import timezone  # Its tables are needed only with quiet hours.
 
-    zones = timezone.time_zones_for_number(_split(canonical(e164)))
+    number = plans.split(canonical(e164))
+    if phonenumbers.is_valid_number(number):
+        zones = timezone.time_zones_for_number(number)
+    else:
+        zones = timezone.time_zones_for_geographical_number(number)
     return tuple(zone for zone in zones if zone != timezone.UNKNOWN_TIMEZONE)
 
 
 def mask(e164: str) -> str:
-    """The country code and the last few digits: +1******0142."""
-    prefix = _country_prefix(e164)
+    """Return the country code and the last few digits: +1******0142."""
+    prefix = plans.country_prefix(e164)
     national = e164[len(prefix) :]
     hidden = len(national) - min(4, len(national) * 2 // 5)
     return prefix + "*" * hidden + national[hidden:]
@@ -168,124 +192,91 @@ def _masked_match(match: regex.Match[str]) -> str:
     return mask(plus + phonenumbers.normalize_digits_only(found.replace("%20", "")))
 
 
-def _dialled(typed: str) -> str:
-    """ASCII digits, after a plus if one was typed."""
-    if _PLAIN.fullmatch(typed):
-        return typed
-    if len(typed) > _LONGEST_SPELLING:
-        raise BadNumber(_TOO_LONG)
-    visible = _SCHEME.sub("", _INVISIBLE.sub("", typed).strip())
-    match = _WELL_FORMED.fullmatch(visible)
-    if not match or _DISGUISED.search(visible):
-        causes = (message for fault, message in _FAULTS if fault.search(visible))
-        raise BadNumber(next(causes, f"This is not a phone number. {_EXAMPLE}"))
-    return ("+" if match["plus"] else "") + phonenumbers.normalize_digits_only(visible)
-
-
 @lru_cache(maxsize=16_384)
-def _sendable(dialled: str, region: str | None) -> str:
-    number, kind = _read(dialled, region)
-    if kind == PhoneNumberType.UNKNOWN:
-        raise _invalid(number)
-    if kind == PhoneNumberType.PREMIUM_RATE:
+def _sendable(tidied: str, region: str | None) -> str:
+    reading = _read(tidied, region)
+    if reading.kind == PhoneNumberType.PREMIUM_RATE:
         raise BadNumber("The number is premium-rate, so it is never texted. Give the person's own number.")
-    return _format(number)
+    if not reading.is_known and (reading.lacks_ninth_digit or not reading.could_exist):
+        raise _invalid(reading)
+    return reading.e164
 
 
-def _read(dialled: str, region: str | None) -> tuple[PhoneNumber, int]:
-    """The number and its type, which is UNKNOWN exactly when it is not valid."""
+def _read(tidied: str, region: str | None, region_is_certain: bool = False) -> _Reading:
+    dialled = spelling.dialled(tidied)
     if dialled.startswith("+"):
-        # Most input is E.164 already, and parsing would cost more than the validation does.
-        number = _split(dialled)
-        if (kind := _kind(number)) != PhoneNumberType.UNKNOWN:
-            return number, kind
-    number = _parse(dialled, region)
-    return number, _kind(number)
+        return _read_international(dialled)
+    exit_code = _EXIT_CODE.match(dialled)
+    if not region:
+        if not exit_code:
+            raise BadNumber(f"The number has no country code. {EXAMPLE}")
+        return _read_international("+" + dialled[exit_code.end() :])
+    if exit_code:
+        return _read_after_exit_code(dialled, exit_code.end(), region)
+    at_home = _Reading.of(_parse(dialled, region))
+    # Spreadsheets and programs drop the plus, so the first digits may be a country code.
+    with_plus = _Reading.of(plans.split(f"+{dialled}"))
+    if not with_plus.is_known or with_plus.e164 == at_home.e164:
+        return at_home
+    if with_plus.number.country_code == at_home.number.country_code:
+        return _likelier(at_home, with_plus)
+    in_home_form = at_home.is_known and plans.digits_at_home(at_home.number) == dialled
+    grouped_otherwise = spelling.first_group(tidied) not in ("", str(with_plus.number.country_code))
+    if in_home_form or grouped_otherwise or (region_is_certain and at_home.is_mobile) or not with_plus.is_mobile:
+        return at_home
+    if at_home.could_exist:
+        raise _ambiguous(at_home, with_plus)
+    raise BadNumber(f"The number is not one of {region.upper()}, and has no + before its country code. {EXAMPLE}")
 
 
-def _kind(number: PhoneNumber) -> int:
-    """Nearly all are mobiles, which the library tries last of ten kinds, and in North America twice."""
-    mobiles = _mobile_pattern(number.country_code)
-    if mobiles and mobiles.fullmatch(phonenumbers.national_significant_number(number)):
-        return PhoneNumberType.MOBILE
-    return phonenumbers.number_type(number)
+def _read_international(dialled: str) -> _Reading:
+    # Most input is E.164 already, and parsing would cost more than the validation does.
+    as_written = _Reading.of(plans.split(dialled))
+    return as_written if as_written.is_known else _Reading.of(_parse(dialled, None))
 
 
-@cache
-def _mobile_pattern(country_code: int) -> re.Pattern[str] | None:
-    """From the library's own data, for the main region with that code."""
-    plan = PhoneMetadata.metadata_for_region(phonenumbers.region_code_for_country_code(country_code))
-    if not (plan and plan.mobile):
-        return None
-    premium = plan.premium_rate.national_number_pattern if plan.premium_rate else ""
-    return re.compile(f"(?!(?:{premium})$)(?:{plan.mobile.national_number_pattern})")
+def _read_after_exit_code(dialled: str, length: int, region: str) -> _Reading:
+    """Read digits that start like a call abroad, though `region` may dial abroad in another way."""
+    readings = []
+    for digits in (dialled, "+" + dialled[length:]):
+        with suppress(BadNumber):
+            readings.append(_Reading.of(_parse(digits, region)))
+    known = [reading for reading in readings if reading.is_known]
+    if len({reading.e164 for reading in known}) > 1:
+        return _likelier(*known)
+    possible = known or [reading for reading in readings if plans.is_possible(reading.number)]
+    return possible[0] if possible else _Reading.of(_parse(dialled, region))
+
+
+def _likelier(one: _Reading, other: _Reading) -> _Reading:
+    """Texts go to mobiles, so a mobile is clearly meant where the other reading is not one."""
+    if (one.is_known, one.is_mobile) == (other.is_known, other.is_mobile):
+        raise _ambiguous(one, other)
+    return max(one, other, key=lambda reading: (reading.is_known, reading.is_mobile))
+
+
+def _ambiguous(one: _Reading, other: _Reading) -> BadNumber:
+    return BadNumber(f"The number could be {one.e164} or {other.e164}. Write the right one, with its +.")
 
 
 def _parse(dialled: str, region: str | None) -> PhoneNumber:
-    if not region and not dialled.startswith("+"):
-        raise BadNumber(f"The number has no country code. {_EXAMPLE}")
     try:
         number = phonenumbers.parse(dialled.replace("+00", "+"), region and region.upper())
     except NumberParseException as error:
         if error.error_type == NumberParseException.INVALID_COUNTRY_CODE:
-            raise BadNumber(f"The number has no known country code. {_EXAMPLE}") from None
+            raise BadNumber(f"The number has no known country code. {EXAMPLE}") from None
         if error.error_type == NumberParseException.TOO_LONG:
-            raise BadNumber(_TOO_LONG) from None
-        raise BadNumber(f"The number is too short. {_EXAMPLE}") from None
+            raise BadNumber(TOO_LONG) from None
+        raise BadNumber(f"The number is too short. {EXAMPLE}") from None
     if number.country_code == 52:  # Mexico's mobile 1 is retired, and the library no longer knows it.
-        return _split(canonical(_format(number)))
+        return plans.split(canonical(plans.e164_of(number)))
     return number
 
 
-def _invalid(number: PhoneNumber) -> BadNumber:
-    e164 = _format(number)
-    if len(e164) - 1 > _MOST_DIGITS:
-        return BadNumber(_TOO_LONG)
-    if number.country_code == 55 and canonical(e164) != e164:
+def _invalid(reading: _Reading) -> BadNumber:
+    if len(reading.e164) - 1 > _MOST_DIGITS:
+        return BadNumber(TOO_LONG)
+    if reading.lacks_ninth_digit:
         return BadNumber("This Brazilian mobile number lacks its ninth digit. Add the 9 after the area code.")
     unassigned = "No such number exists in its country. Check its digits and country code."
-    return BadNumber(_WRONG_LENGTH.get(phonenumbers.is_possible_number_with_reason(number), unassigned))
-
-
-def _country_prefix(e164: str) -> str:
-    """The plus and the country code, or nothing. No code is the start of another."""
-    prefixes = _country_prefixes()
-    return next((e164[:end] for end in (2, 3, 4) if e164[:end] in prefixes), "")
-
-
-@cache
-def _country_prefixes() -> frozenset[str]:
-    return frozenset(f"+{code}" for code in phonenumbers.COUNTRY_CODE_TO_REGION_CODE)
-
-
-def _split(e164: str) -> PhoneNumber:
-    """The number that these digits spell as they stand, with no dialling rule applied."""
-    prefix = _country_prefix(e164)
-    national = e164[len(prefix) :]
-    if not prefix or not national.isdecimal():
-        return PhoneNumber(country_code=0, national_number=0)
-    zeros = len(national) - len(national.lstrip("0"))
-    return PhoneNumber(
-        country_code=int(prefix),
-        national_number=int(national),
-        italian_leading_zero=zeros > 0 or None,
-        number_of_leading_zeros=zeros or None,
-    )
-
-
-def _format(number: PhoneNumber) -> str:
-    return f"+{number.country_code}{phonenumbers.national_significant_number(number)}"
-
-
-@cache
-def _dialling_regions() -> tuple[str, ...]:
-    """One region for each distinct way of dialling: the United States stands for Canada too."""
-    regions = {}
-    for region in sorted(phonenumbers.SUPPORTED_REGIONS, key=_is_main_region):
-        if plan := PhoneMetadata.metadata_for_region(region):
-            regions[plan.country_code, plan.international_prefix, plan.national_prefix_for_parsing] = region
-    return tuple(regions.values())
-
-
-def _is_main_region(region: str) -> bool:
-    return phonenumbers.region_code_for_country_code(phonenumbers.country_code_for_region(region)) == region
+    return BadNumber(_WRONG_LENGTH.get(phonenumbers.is_possible_number_with_reason(reading.number), unassigned))

@@ -1,0 +1,85 @@
+"""What the countries' numbering plans say of a number, as far as phonenumbers knows them."""
+
+import re
+from functools import cache
+
+import phonenumbers
+from phonenumbers import PhoneMetadata, PhoneNumber, PhoneNumberType, ValidationResult
+
+# The library has one type for both where a plan does not tell them apart, as in North America.
+MOBILE_TYPES = (PhoneNumberType.MOBILE, PhoneNumberType.FIXED_LINE_OR_MOBILE)
+# An area code has no 9 in the middle, and those that end in a pair (411, 555, 900) are kept for services.
+_NORTH_AMERICAN = re.compile(r"[2-9]([0-8])(?!\1)\d[2-9]\d{6}")
+_PLACEHOLDER = re.compile(r"(\d)\1{6}|1234567|7654321")
+
+
+def split(e164: str) -> PhoneNumber:
+    """Return the number that these digits spell as they stand, with no dialling rule applied."""
+    prefix = country_prefix(e164)
+    national = e164[len(prefix) :]
+    if not prefix or not national.isdecimal():
+        return PhoneNumber(country_code=0, national_number=0)
+    zeros = len(national) - len(national.lstrip("0"))
+    return PhoneNumber(
+        country_code=int(prefix),
+        national_number=int(national),
+        italian_leading_zero=zeros > 0 or None,
+        number_of_leading_zeros=zeros or None,
+    )
+
+
+def e164_of(number: PhoneNumber) -> str:
+    return f"+{number.country_code}{phonenumbers.national_significant_number(number)}"
+
+
+def country_prefix(e164: str) -> str:
+    """Return the plus and the country code, or nothing. No code is the start of another."""
+    prefixes = _country_prefixes()
+    return next((e164[:end] for end in (2, 3, 4) if e164[:end] in prefixes), "")
+
+
+def is_possible(number: PhoneNumber) -> bool:
+    """Say whether the number has a length that its country uses, with its area code."""
+    return phonenumbers.is_possible_number_with_reason(number) == ValidationResult.IS_POSSIBLE
+
+
+def fits_plan(number: PhoneNumber) -> bool:
+    """Say whether the number starts and is as long as numbers of its country are, in use or not."""
+    code = number.country_code or 0
+    plan = PhoneMetadata.metadata_for_region_or_calling_code(code, phonenumbers.region_code_for_country_code(code))
+    pattern = plan and plan.general_desc and plan.general_desc.national_number_pattern
+    return bool(pattern and re.fullmatch(pattern, phonenumbers.national_significant_number(number)))
+
+
+def could_be_new(number: PhoneNumber) -> bool:
+    """Say whether a number that the library does not know could be a mobile in a range opened since."""
+    national = phonenumbers.national_significant_number(number)
+    if number.country_code == 1:
+        return bool(_NORTH_AMERICAN.fullmatch(national))
+    length = phonenumbers.is_possible_number_for_type_with_reason(number, PhoneNumberType.MOBILE)
+    return length == ValidationResult.IS_POSSIBLE and fits_plan(number) and not _PLACEHOLDER.search(national)
+
+
+def digits_at_home(number: PhoneNumber) -> str:
+    """Return the digits as people in its own country write them, such as with a leading 0."""
+    written = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
+    return phonenumbers.normalize_digits_only(written)
+
+
+@cache
+def dialling_regions() -> tuple[str, ...]:
+    """Return one region for each distinct way of dialling: the United States stands for Canada too."""
+    regions = {}
+    for region in sorted(phonenumbers.SUPPORTED_REGIONS, key=_is_main_region):
+        if plan := PhoneMetadata.metadata_for_region(region):
+            regions[plan.country_code, plan.international_prefix, plan.national_prefix_for_parsing] = region
+    return tuple(regions.values())
+
+
+def _is_main_region(region: str) -> bool:
+    return phonenumbers.region_code_for_country_code(phonenumbers.country_code_for_region(region)) == region
+
+
+@cache
+def _country_prefixes() -> frozenset[str]:
+    return frozenset(f"+{code}" for code in phonenumbers.COUNTRY_CODE_TO_REGION_CODE)
