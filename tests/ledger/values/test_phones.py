@@ -7,18 +7,19 @@ from hypothesis import strategies as st
 
 from ledger.values import phones
 from ledger.values.phones import BadNumber
+from tests.support.numbers import examples, usual_spellings, written
 
 US = "+12025550123"
 GB = "+447400654321"
-EXAMPLES = [
-    (region, number)
-    for region in sorted(phonenumbers.SUPPORTED_REGIONS)
-    if (number := phonenumbers.example_number_for_type(region, phonenumbers.PhoneNumberType.MOBILE))
-]
+EXAMPLES = examples(phonenumbers.PhoneNumberType.MOBILE)
+LANDLINES = examples(phonenumbers.PhoneNumberType.FIXED_LINE)
 
 
-def written(number, style):
-    return phonenumbers.format_number(number, getattr(phonenumbers.PhoneNumberFormat, style))
+def reading_or_refusal(typed, region):
+    try:
+        return phones.normalise(typed, region)
+    except BadNumber as error:
+        return str(error)
 
 
 @pytest.mark.parametrize(
@@ -39,16 +40,73 @@ def written(number, style):
         ("+52 1 55 2345 6789", None, "+525523456789"),
         ("0351 15 234 5678", "AR", "+5493512345678"),
         ("+39 06 6988 1234", None, "+390669881234"),
+        ("0044 7400 654321", None, GB),
+        ("0044 7400 654321", "US", GB),
+        ("011 44 7400 654321", None, GB),
+        ("4917012345678", "DE", "+4917012345678"),
+        ("6281234567890", "ID", "+6281234567890"),
+        ("38344123456", "XK", "+38344123456"),
+        ("04931 765432", "DE", "+494931765432"),
+        ("160 25550123", "DE", "+4916025550123"),
+        ("'+12025550123", None, US),
+        ("202-555-0123.", "US", US),
+        ("(0xx21) 98876-5432", "BR", "+5521988765432"),
+        ("+1 861 234 0123", None, "+18612340123"),
+        ("(861) 234-0123", "US", "+18612340123"),
     ],
 )
 def test_spellings_of_one_number_give_one_form(typed, region, e164):
     assert phones.normalise(typed, region) == phones.identify(typed, region) == e164
 
 
-def test_every_country_s_mobile_is_read_in_each_style():
+def test_every_country_s_mobile_is_read_in_each_usual_spelling():
     for region, number in EXAMPLES:
-        readings = {phones.normalise(written(number, s), region) for s in ("E164", "INTERNATIONAL", "NATIONAL")}
-        assert readings == {written(number, "E164")}
+        for typed in usual_spellings(number):
+            assert phones.normalise(typed, region) == phones.identify(typed, region) == written(number, "E164")
+
+
+def test_a_number_that_lost_its_plus_or_its_zero_is_never_read_as_another():
+    for region, number in EXAMPLES + LANDLINES:
+        e164 = written(number, "E164")
+        for typed in (e164[1:], phonenumbers.national_significant_number(number)):
+            assert e164 in reading_or_refusal(typed, region), (typed, region)
+
+
+@pytest.mark.parametrize(
+    ("typed", "region", "both"),
+    [
+        ("468123457", "SE", ("+46468123457", "+468123457")),
+        ("447400654321", "DE", ("+49447400654321", GB)),
+        ("16025550123", "DE", ("+4916025550123", "+16025550123")),
+        ("4532123456", "US", ("+14532123456", "+4532123456")),
+    ],
+)
+def test_digits_with_two_good_readings_are_refused_with_both_named(typed, region, both):
+    assert (
+        reading_or_refusal(typed, region)
+        == f"The number could be {both[0]} or {both[1]}. Write the right one, with its +."
+    )
+
+
+def test_a_number_s_own_country_settles_what_a_default_leaves_open():
+    assert phones.identify("16025550123", "DE", region_is_certain=True) == "+4916025550123"
+
+
+@pytest.mark.parametrize("e164", ["+15552345678", "+10995550123", "+19992345678", "+14151234567", "+444444444444"])
+def test_a_placeholder_is_never_texted_but_can_opt_out(e164):
+    with pytest.raises(BadNumber, match="No such number"):
+        phones.normalise(e164)
+    assert phones.identify(e164) == e164
+
+
+def test_another_country_s_national_form_is_not_taken_for_a_possible_number():
+    with pytest.raises(BadNumber):
+        phones.identify("06 12 34 56 78", "US")
+
+
+def test_a_number_in_a_new_area_code_has_a_country_and_time_zones():
+    assert phones.region_of("+18612340123") == "US"
+    assert "America/Chicago" in phones.time_zones("+18612340123")
 
 
 @pytest.mark.parametrize("read", [phones.normalise, phones.identify])
@@ -75,7 +133,6 @@ def test_every_country_s_mobile_is_read_in_each_style():
         ("+1", "too short"),
         ("+1 202 555 01234", "too long"),
         ("+" + "1" * 5000, "too long"),
-        ("+1 099 555 0123", "No such number"),
         ("+210 5550 1234", "no known country code"),
     ],
 )
@@ -100,7 +157,7 @@ def test_any_input_is_refused_or_gives_a_form_that_reads_as_itself(typed, region
     except BadNumber:
         return
     assert phones.normalise(e164) == e164
-    assert phonenumbers.is_valid_number(phonenumbers.parse(e164))
+    assert phonenumbers.is_possible_number(phonenumbers.parse(e164))
 
 
 @pytest.mark.parametrize(
@@ -132,15 +189,19 @@ def test_each_form_of_a_handset_leads_to_all_of_them(forms):
         ("(21) 8876-5432", "+5521988765432"),
         ("+54 351 234 5678", "+5493512345678"),
         ("+5215523456789", "+525523456789"),
+        ("'+12025550123", US),
+        ("202-555-0123.", US),
+        ("(0xx21) 98876-5432", "+5521988765432"),
     ],
 )
 def test_search_finds_a_number_however_it_is_written(typed, e164):
     assert e164 in phones.search_candidates(typed)
 
 
-def test_search_finds_every_country_s_national_form():
+def test_search_finds_every_country_s_mobile_in_each_usual_spelling():
     for _, number in EXAMPLES:
-        assert written(number, "E164") in phones.search_candidates(written(number, "NATIONAL"))
+        for typed in usual_spellings(number):
+            assert written(number, "E164") in phones.search_candidates(typed)
 
 
 @pytest.mark.parametrize(("typed", "found"), [("", []), ("42", []), ("order-2025550123", []), (US, [US])])
@@ -153,7 +214,7 @@ def test_countries_that_share_a_code_are_told_apart():
     assert [phones.region_of(number) for number in numbers] == ["US", "JM", "CA", "BR", "001", "ZZ"]
 
 
-def test_a_number_can_be_texted_exactly_when_the_library_finds_it_valid_and_not_premium():
+def test_a_number_that_the_library_knows_can_be_texted_unless_it_is_premium_rate():
     chance, kinds = random.Random(1), phonenumbers.PhoneNumberType
     examples = [
         phonenumbers.example_number_for_type(region, kind)
@@ -170,7 +231,10 @@ def test_a_number_can_be_texted_exactly_when_the_library_finds_it_valid_and_not_
             sendable = phones.normalise(e164) == e164
         except BadNumber:
             sendable = False
-        assert sendable == (phonenumbers.number_type(number) not in (kinds.UNKNOWN, kinds.PREMIUM_RATE)), e164
+        if phonenumbers.is_valid_number(number):
+            assert sendable == (phonenumbers.number_type(number) != kinds.PREMIUM_RATE), e164
+        elif not phonenumbers.is_possible_number(number):
+            assert not sendable, e164
 
 
 def test_time_zones_are_all_that_the_number_could_be_in():
