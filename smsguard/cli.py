@@ -53,15 +53,20 @@ def _run(arguments: list[str]) -> None:
     gc.set_threshold(50_000)
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
-    from django.db import OperationalError
+    from django.db import DatabaseError, OperationalError
+
+    from smsguard.environment import database_variable
 
     try:
         _load_settings(console=arguments[0] == "check" or arguments[0] not in COMMANDS)
         execute_from_command_line(["smsguard", *arguments])
     except ImproperlyConfigured as error:
         _fail(str(error))
-    except OperationalError as error:
-        _fail(f"cannot use the database (check DATABASE_URL): {str(error).splitlines()[0]}")
+    except DatabaseError as error:
+        # A damaged or unreachable database. The other kinds are our own faults, and need their traceback.
+        if type(error) not in (DatabaseError, OperationalError):
+            raise
+        _fail(f"cannot use the database (check {database_variable()}): {str(error).splitlines()[0]}")
     finally:
         # Spares the exit a search of every module for garbage.
         gc.freeze()

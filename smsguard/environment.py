@@ -1,11 +1,9 @@
 """Reads settings from the environment, and refuses a bad one by name."""
 
-import io
 import math
 import os
 import secrets
 import warnings
-from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -15,38 +13,14 @@ import environ
 import phonenumbers
 import platformdirs
 from django.core.exceptions import ImproperlyConfigured
-from dotenv.parser import parse_stream
 from filelock import FileLock
 
 from smsguard import database_settings
 from smsguard.database_settings import POSTGRESQL, SQLITE
 
 LARGEST_NUMBER = 2_000_000_000
-
-
-def read_env_file() -> None:
-    """The environment wins over the file, and a later line over an earlier one."""
-    path = Path(text("SMSGUARD_ENV_FILE", ".env"))
-    # The default may be missing, or a virtual environment's folder. A file that was named must be read.
-    if text("SMSGUARD_ENV_FILE") or path.is_file():
-        os.environ.update(dict(_assignments(path)) | os.environ)
-        # Our child processes inherit the values, and a pipe can be read only once.
-        os.environ["SMSGUARD_ENV_FILE"] = os.devnull
-
-
-def _assignments(path: Path) -> Iterator[tuple[str, str]]:
-    try:
-        content = path.read_text("utf-8")
-    except (OSError, UnicodeError) as error:
-        cause = getattr(error, "strerror", "it is not UTF-8")
-        raise ImproperlyConfigured(f"cannot read the settings in {path} (SMSGUARD_ENV_FILE): {cause}.") from None
-    for name, value, (source, first_line), unreadable in parse_stream(io.StringIO(content)):
-        if name and name.isidentifier() and value is not None:
-            yield name, value
-        elif name or unreadable:
-            # Skipping a mistyped DATABASE_URL would start an empty ledger. The line may hold a secret.
-            line = first_line + source.removesuffix(source.lstrip()).count("\n")
-            raise ImproperlyConfigured(f"line {line} of {path} must look like NAME=value.")
+_ON = ("1", "on", "true", "yes")
+_OFF = ("0", "off", "false", "no")
 
 
 def text(name: str, default: str = "") -> str:
@@ -55,6 +29,13 @@ def text(name: str, default: str = "") -> str:
 
 def names(name: str) -> list[str]:
     return text(name).replace(",", " ").split()
+
+
+def switch(name: str, default: bool) -> bool:
+    value = text(name, str(default)).lower()
+    if value not in (*_ON, *_OFF):
+        raise ImproperlyConfigured(f"{name} must be on or off (or 1 or 0); it is {text(name)!r}.")
+    return value in _ON
 
 
 def seconds(name: str, default: float) -> float:
@@ -132,15 +113,22 @@ def secret_key(folder: Path) -> str:
 
 
 def database(folder: Path) -> dict[str, Any]:
-    config = _database_url() or {"ENGINE": SQLITE, "NAME": str(folder / "smsguard.sqlite3")}
+    variable = database_variable()
+    if text(variable):
+        config = parse_database_url(text(variable), variable)
+    else:
+        config = {"ENGINE": SQLITE, "NAME": str(folder / "smsguard.sqlite3")}
     if config["ENGINE"] == SQLITE:
         _create_privately(Path(config["NAME"]))
     return database_settings.complete(config)
 
 
-def _database_url() -> dict[str, Any] | None:
-    if not (given := text("DATABASE_URL")):
-        return None
+def database_variable() -> str:
+    """Name the variable that chooses the database."""
+    return "SMSGUARD_DATABASE_URL" if text("SMSGUARD_DATABASE_URL") else "DATABASE_URL"
+
+
+def parse_database_url(given: str, name: str) -> dict[str, Any]:
     try:
         with warnings.catch_warnings(action="ignore"):
             config: dict[str, Any] = environ.Env.db_url_config(given)
@@ -149,7 +137,7 @@ def _database_url() -> dict[str, Any] | None:
     if config.get("ENGINE") not in (SQLITE, POSTGRESQL) or config.get("NAME", "") in ("", ":memory:"):
         # The value is not repeated, because it may hold a password.
         raise ImproperlyConfigured(
-            "DATABASE_URL must look like postgres://user:password@host:5432/name or sqlite:////path/to/file."
+            f"{name} must look like postgres://user:password@host:5432/name or sqlite:////path/to/file."
         )
     return config
 
@@ -161,7 +149,7 @@ def _create_privately(path: Path) -> None:
     try:
         path.touch(mode=0o600)
     except OSError as error:
-        raise ImproperlyConfigured(f"cannot create {path} (check DATABASE_URL): {error.strerror}.") from None
+        raise ImproperlyConfigured(f"cannot create {path} (check {database_variable()}): {error.strerror}.") from None
 
 
 def email(name: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Django's settings, derived from the environment. docs/settings.md describes each variable."""
 
+import math
 import os
 from decimal import Decimal
 from pathlib import Path
@@ -7,13 +8,13 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 
+from smsguard import env_file, sign_on_settings, worker_settings
 from smsguard import environment as env
-from smsguard import worker_settings
 from smsguard.api_settings import *  # noqa: F403
 from smsguard.console_settings import *  # noqa: F403
 
 django_stubs_ext.monkeypatch()
-env.read_env_file()
+env_file.load()
 
 HOUR = 3600
 
@@ -46,7 +47,12 @@ SMSGUARD_MAX_WAITING = env.count("SMSGUARD_MAX_WAITING", 320, least=1)
 SMSGUARD_MAX_IN_FLIGHT = env.count("SMSGUARD_MAX_IN_FLIGHT", 64, least=1)
 # Calls that wait for news, with `wait=`. They have threads of their own.
 SMSGUARD_MAX_WAITERS = env.count("SMSGUARD_MAX_WAITERS", 600)
-SMSGUARD_PIN_CORES = env.count("SMSGUARD_PIN_CORES", 1) > 0
+SMSGUARD_PIN_CORES = env.switch("SMSGUARD_PIN_CORES", False)
+
+SESSION_COOKIE_AGE = math.ceil(env.seconds("SMSGUARD_SESSION_LENGTH", 12 * HOUR))
+SMSGUARD_REQUIRE_TOTP = env.switch("SMSGUARD_REQUIRE_TOTP", False)
+SMSGUARD_PASSWORD_LOGIN = env.switch("SMSGUARD_PASSWORD_LOGIN", True)
+SMSGUARD_OIDC = sign_on_settings.openid(required=not SMSGUARD_PASSWORD_LOGIN)
 
 DEFAULT_FROM_EMAIL = env.text("SMSGUARD_EMAIL_FROM", "smsguard@localhost")
 EMAIL_TIMEOUT = 10
@@ -54,6 +60,8 @@ vars().update(env.email("EMAIL_URL"))
 
 SECRET_KEY = env.secret_key(SMSGUARD_DATA_DIR)
 DATABASES = {"default": env.database(SMSGUARD_DATA_DIR)}
+# DATABASE_URL may be meant for another application, but nobody sets this by accident.
+SMSGUARD_MAY_SHARE_DATABASE = bool(env.text("SMSGUARD_DATABASE_URL"))
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DEBUG = False
 TIME_ZONE = "UTC"

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from ledger import ids
 from ledger.models import Installation
+from smsguard import database_guard, environment
 from smsguard.processes import allow_many_sockets
 
 _ADVISORY_LOCK = ids.short_digest("smsguard start-up")
@@ -35,11 +36,19 @@ def migrate() -> None:
     try:
         connection.ensure_connection()
     except ProgrammingError as error:
-        raise ImproperlyConfigured(f"DATABASE_URL has a bad option: {str(error).strip()}.") from None
+        raise ImproperlyConfigured(
+            f"{environment.database_variable()} has a bad option: {str(error).strip()}."
+        ) from None
     with exclusively():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def claim_database() -> None:
+    """Make the ledger's tables before Django's, so that a set-up that is cut short is still known to be ours."""
+    if not database_guard.has_ledger(connection):
+        MigrationExecutor(connection).migrate([("ledger", "0001_initial")])
 
 
 def prepare() -> None:

@@ -26,9 +26,9 @@ def test_agent_add_works_before_any_server_has_run_and_prints_only_the_key(proce
 
 
 def test_help_lists_our_commands_and_neither_it_nor_the_version_needs_settings(processes):
-    listed = re.findall(r"^  (\w+)", processes.run("--help", DATABASE_URL="nonsense").stdout, re.MULTILINE)
+    listed = re.findall(r"^  ([\w-]+)", processes.run("--help", DATABASE_URL="nonsense").stdout, re.MULTILINE)
 
-    assert sorted(listed) == sorted(name for name, app in get_commands().items() if app == "smsguard")
+    assert {*listed, "migrate"} == {name for name, app in get_commands().items() if app == "smsguard"}
     assert processes.run("--version", DATABASE_URL="nonsense").stdout == f"smsguard {version('smsguard')}\n"
 
 

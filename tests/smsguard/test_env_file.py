@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from smsguard import environment
+from smsguard import env_file
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def read(tmp_path):
     def read_file(content, **given):
         (tmp_path / "settings").write_bytes(content)
         with mock.patch.dict(os.environ, {"SMSGUARD_ENV_FILE": str(tmp_path / "settings"), **given}, clear=True):
-            environment.read_env_file()
+            env_file.load()
             return {name: value for name, value in os.environ.items() if name != "SMSGUARD_ENV_FILE"}
 
     return read_file
@@ -34,6 +34,10 @@ def read(tmp_path):
 )
 def test_a_line_is_read_as_people_type_it(read, line, value):
     assert read(f" # A comment\n \n{line}\r\n".encode()) == {"KEY": value}
+
+
+def test_a_quoted_value_may_span_lines(read):
+    assert read(b'KEY="first\nsecond"\nNEXT=1') == {"KEY": "first\nsecond", "NEXT": "1"}
 
 
 def test_a_line_that_was_appended_replaces_an_earlier_one(read):
