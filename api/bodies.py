@@ -1,11 +1,15 @@
 """JSON in and out, whatever the caller's Content-Type and Accept headers say."""
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
 from django.http import HttpRequest, HttpResponse
 from rest_framework import exceptions
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.parsers import BaseParser
+from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
 
 LARGEST_BODY = 64 * 1024
@@ -14,6 +18,19 @@ LARGEST_BODY = 64 * 1024
 class TooLarge(exceptions.APIException):
     status_code = 413
     default_code = "too_large"
+
+
+class JsonOnly(BaseContentNegotiation):
+    """Picks a view's first parser and renderer, since `curl -d` calls JSON a form and browsers ask for HTML."""
+
+    def select_parser(self, request: Request, parsers: Iterable[BaseParser]) -> BaseParser:
+        return next(iter(parsers))
+
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        renderer = next(iter(renderers))
+        return renderer, renderer.media_type
 
 
 def respond(body: Any, status: int = 200) -> HttpResponse:
@@ -26,12 +43,12 @@ def respond(body: Any, status: int = 200) -> HttpResponse:
 def read_bytes(request: HttpRequest, largest: int = LARGEST_BODY) -> bytes:
     meta = request.META
     declared = meta.get("CONTENT_LENGTH") or ""
-    # Django reads nothing of a chunked body, which declares no length.
-    stream = request if declared else meta["wsgi.input"]
-    too_long = declared.isdecimal() and int(declared) > largest
-    if too_long or len(body := stream.read(largest + 1)) > largest:
-        raise TooLarge(f"The body is larger than {largest // 1024:,} KB.")
-    return bytes(body)
+    if not declared.isdecimal() or int(declared) <= largest:
+        # Django reads nothing of a chunked body, which declares no length.
+        body = request.body if declared else meta["wsgi.input"].read(largest + 1)
+        if len(body) <= largest:
+            return bytes(body)
+    raise TooLarge(f"The body is larger than {largest // 1024:,} KB.")
 
 
 def read_body(request: Request, largest: int = LARGEST_BODY) -> Any:

@@ -1,4 +1,4 @@
-"""/openapi.json and /docs/. What builds them is imported on first use, since most servers are never asked."""
+"""/openapi.json and /docs/."""
 
 from functools import cache
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import path
 from django.views.decorators.http import require_safe
+from drf_spectacular.generators import SchemaGenerator
+from drf_spectacular.views import SpectacularSwaggerView
 
 from api import bodies
 
@@ -17,15 +19,11 @@ def document(request: HttpRequest) -> HttpResponse:
 
 @cache
 def _document() -> dict[str, Any]:
-    from api.openapi.generator import Generator
-
-    return Generator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    return SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
 
 
 @require_safe
 def page(request: HttpRequest) -> HttpResponseBase:
-    from drf_spectacular.views import SpectacularSwaggerView
-
     return SpectacularSwaggerView.as_view(url_name="openapi", title="smsguard API", authentication_classes=[])(request)
 
 

@@ -3,8 +3,11 @@
 import logging
 from typing import Any, NamedTuple
 
-from django.http import HttpResponse
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpResponse
 from rest_framework import exceptions
+from rest_framework.serializers import as_serializer_error
+from rest_framework.settings import api_settings
 
 from api import bodies
 from ledger.core.content import storable
@@ -32,6 +35,12 @@ def describe(error: Exception) -> Problem:
     match error:
         case Invalid():
             return Problem(400, "invalid_request", str(error), error.field)
+        case exceptions.ValidationError():
+            return describe(as_invalid(error))
+        case Http404():
+            return describe(exceptions.NotFound())
+        case PermissionDenied():
+            return describe(exceptions.PermissionDenied())
         case KeyRevoked():
             return Problem(401, "unauthorized", str(error))
         case exceptions.APIException():
@@ -48,8 +57,22 @@ def describe(error: Exception) -> Problem:
     return Problem(500, "internal_error", f"smsguard failed; its log has the details. {SAFE_TO_REPEAT}")
 
 
+def as_invalid(error: exceptions.ValidationError) -> Invalid:
+    """Name the first of the faults that DRF collected."""
+    field, faults = next(iter(as_serializer_error(error).items()))
+    while not isinstance(faults, str):
+        faults = next(iter(faults.values() if isinstance(faults, dict) else faults))
+    if field == api_settings.NON_FIELD_ERRORS_KEY:
+        return Invalid("body", faults)
+    return Invalid(field, faults if field == "body" or field[:100] in faults else f"{field}: {faults}")
+
+
 def handle(error: Exception, context: dict[str, Any]) -> HttpResponse:
-    return respond(*describe(error))
+    response = respond(*describe(error))
+    seconds = getattr(error, "wait", None)
+    if isinstance(error, exceptions.Throttled) and seconds:
+        response["Retry-After"] = str(seconds)
+    return response
 
 
 def respond(status: int, code: str, detail: str, field: str | None = None) -> HttpResponse:

@@ -1,7 +1,6 @@
 """One or two sentences that tell a model what happened and what to do. No outside text enters them."""
 
-from datetime import datetime
-
+from api.fields import moment
 from ledger.models import Message
 from ledger.providers.base import PARTIAL
 from ledger.sending import guards
@@ -32,10 +31,6 @@ _WHAT_HAPPENED: dict[str, tuple[str, str]] = {
     ),
     State.CANCELLED: ("was cancelled and did not go out", "Repeating it will not send it."),
 }
-
-
-def moment(time: datetime) -> str:
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def hint(decision: Decision) -> str:

@@ -4,14 +4,14 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum
 from rest_framework.exceptions import NotFound
 
 from api import answers
 from ledger import ids
 from ledger.actions import pause
 from ledger.errors import Invalid
-from ledger.models import Agent, Message, Run
+from ledger.models import Agent, Device, Message, Run
 from ledger.states import WENT_OUT, Channel
 from ledger.values import phones
 
@@ -26,7 +26,13 @@ def message(agent: Agent, message_id: str) -> Message:
 
 
 def detail(agent: Agent, message_id: str) -> dict[str, Any]:
-    return answers.with_attempts(message(agent, message_id), paused=pause.is_paused(agent))
+    return answers.MessageDetailSerializer.of(look_up(agent, message(agent, message_id)))
+
+
+def look_up(agent: Agent, found: Message, *, obstacle: str = "") -> answers.Lookup:
+    device_name = Subquery(Device.objects.filter(id=OuterRef("target")).values("device_id"))
+    attempts = list(found.attempts.annotate(device_name=device_name).order_by("number"))
+    return answers.Lookup(found, found.run, pause.is_paused(agent), attempts=attempts, obstacle=obstacle)
 
 
 def page(agent: Agent, query: dict[str, Any]) -> dict[str, Any]:
@@ -37,10 +43,10 @@ def page(agent: Agent, query: dict[str, Any]) -> dict[str, Any]:
 def page_of(agent: Agent, messages: QuerySet[Message], size: int = PAGE) -> dict[str, Any]:
     found = list(messages.select_related("run")[: size + 1])
     paused = pause.is_paused(agent)
-    return {
-        "results": [answers.of_message(message, paused=paused) for message in found[:size]],
-        "next_cursor": str(found[size - 1].id) if len(found) > size else None,
-    }
+    return answers.MessagePageSerializer.of(
+        results=[answers.Lookup(message, message.run, paused) for message in found[:size]],
+        next_cursor=found[size - 1].id if len(found) > size else None,
+    )
 
 
 def _matching(agent: Agent, query: dict[str, Any]) -> QuerySet[Message]:
@@ -74,5 +80,9 @@ def run(agent: Agent, run_id: str) -> dict[str, Any]:
         cost=Sum("cost_micros", filter=in_usd, default=0),
         unpriced=Count("id", filter=Q(state__in=WENT_OUT, channel=Channel.SMS) & ~in_usd),
     )
-    states = {row["state"]: row["count"] for row in rows}
-    return answers.of_run(found, states, sum(row["cost"] for row in rows), sum(row["unpriced"] for row in rows))
+    return answers.RunSerializer.of(
+        run=found,
+        states={row["state"]: row["count"] for row in rows},
+        cost_usd=sum(row["cost"] for row in rows),
+        unpriced=sum(row["unpriced"] for row in rows),
+    )

@@ -1,13 +1,13 @@
 """The form of each request."""
 
-import difflib
 import zoneinfo
-from functools import cache, cached_property
-from typing import Any, ClassVar, Self
+from functools import cache
+from typing import Any, ClassVar
 
 from rest_framework import serializers
 
 from api.fields import IdField, PhoneField, SecondsField, TextField, VariablesField
+from api.shapes import RequestSerializer
 from ledger import ids
 from ledger.core import content
 from ledger.errors import Invalid
@@ -19,47 +19,7 @@ LONGEST_EXPIRY = 30 * 24 * 3600
 LARGEST_PAGE = 200
 
 
-class Form(serializers.Serializer[Any]):
-    """Refuses a field that it does not know, since a misspelt `step_id` would change the dedupe key."""
-
-    @classmethod
-    def read(cls, data: Any) -> dict[str, Any]:
-        checked: dict[str, Any] = cls._shared().run_validation(data)
-        return checked
-
-    @classmethod
-    @cache
-    def _shared(cls) -> Self:
-        # Validation keeps no state, and building a serializer costs more than running it.
-        form = cls()
-        form._checks  # noqa: B018
-        return form
-
-    @cached_property
-    def _checks(self) -> dict[str, Any]:
-        return dict(self.fields)
-
-    def run_validation(self, data: Any = None) -> Any:
-        if not isinstance(data, dict):
-            raise Invalid("body", "The request must be a JSON object.")
-        for name in data.keys() - self._checks.keys():
-            guess = difflib.get_close_matches(name[:100], self._checks, n=1)
-            advice = f"did you mean {guess[0]}?" if guess else f"the fields are {', '.join(self._checks)}."
-            raise Invalid(name, f"{name[:100]!r} is not a field; {advice}")
-        # Strict function calling sends null for whatever the model leaves out.
-        given = ((name, field) for name, field in self._checks.items() if field.required or data.get(name) is not None)
-        return self.validate({name: self._check(name, field, data.get(name)) for name, field in given})
-
-    def _check(self, name: str, field: Any, value: Any) -> Any:
-        if value is None:
-            raise Invalid(name, f"{name} is required.")
-        try:
-            return field.run_validation(value)
-        except serializers.ValidationError as error:
-            raise Invalid(name, f"{name}: {error.detail[0]}") from None  # type: ignore[index]
-
-
-class SendSerializer(Form):
+class SendSerializer(RequestSerializer):
     channel: ClassVar[Channel]
     recipient_field: ClassVar[str]
 
@@ -95,9 +55,9 @@ class SendSerializer(Form):
         return attrs
 
     @classmethod
-    def read_request(cls, data: Any, *, key_id: int) -> tuple[Request, bool]:
-        """The request, and whether it is a dry run."""
-        fields = cls.read(data)
+    def read_request(cls, data: Any, *, key_id: int, **context: Any) -> tuple[Request, bool]:
+        """Return the ledger's request, and whether it is a dry run."""
+        fields = cls.read(data, **context)
         dry_run, recipient = fields.pop("dry_run", False), fields.pop(cls.recipient_field)
         return Request(key_id=key_id, channel=cls.channel, recipient=recipient, **fields), dry_run
 
@@ -120,7 +80,7 @@ class PushSerializer(SendSerializer):
     device_id = IdField(required=False, help_text="Only this device.")
 
 
-class DeviceSerializer(Form):
+class DeviceSerializer(RequestSerializer):
     user_id = IdField()
     device_id = IdField()
     platform = serializers.ChoiceField(Platform.values)
@@ -139,16 +99,16 @@ class DeviceSerializer(Form):
         return attrs
 
 
-class DeviceQuerySerializer(Form):
+class DeviceQuerySerializer(RequestSerializer):
     user_id = IdField()
 
 
-class DeviceRemovalSerializer(Form):
+class DeviceRemovalSerializer(RequestSerializer):
     device_id = IdField()
     user_id = IdField(required=False, help_text="Needed only if several users have this device_id.")
 
 
-class MessageQuerySerializer(Form):
+class MessageQuerySerializer(RequestSerializer):
     run_id = IdField(required=False)
     to = TextField(required=False, max_length=200, help_text="A phone number in any spelling.")
     user_id = IdField(required=False)

@@ -7,19 +7,19 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": [],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "api.openapi.schema.AutoSchema",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "api.bodies.JsonOnly",
     "EXCEPTION_HANDLER": "api.errors.handle",
 }
 
 SPECTACULAR_SETTINGS = {
-    # Named as text, so that the descriptions are imported only when the document is asked for.
-    "DEFAULT_GENERATOR_CLASS": "api.openapi.generator.Generator",
     "TITLE": "smsguard",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "COMPONENT_SPLIT_REQUEST": True,
     "SORT_OPERATIONS": False,
-    "POSTPROCESSING_HOOKS": [],
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enum_id_removal", "api.openapi.document.finish"],
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     # Left alone, Swagger UI sends the document's address to an outside validator.

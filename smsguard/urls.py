@@ -2,6 +2,8 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+import ledger.admin  # noqa: F401  (registers the console's pages)
+
 urlpatterns = [
     path("v1/", include("api.urls")),
     path("", include("api.mcp.view")),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from api.fields import IdField
-from api.serializers import Form
+from api.shapes import RequestSerializer
 from ledger.errors import Invalid
 
 _HEADERS = {"run_id": "HTTP_X_RUN_ID", "step_id": "HTTP_X_STEP_ID"}
@@ -16,7 +16,7 @@ class HostIds(NamedTuple):
     step_id: str
 
 
-class _IdsForm(Form):
+class _IdsForm(RequestSerializer):
     run_id = IdField(required=False)
     step_id = IdField(required=False)
 

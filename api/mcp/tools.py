@@ -9,7 +9,8 @@ from api import answers, capacity, errors, reading
 from api.authentication import KeyAuthentication
 from api.fields import IdField, PhoneField, TextField
 from api.mcp import host_ids
-from api.serializers import Form, MessageQuerySerializer
+from api.serializers import MessageQuerySerializer
+from api.shapes import RequestSerializer
 from ledger.core import content
 from ledger.core.pool import release_connection
 from ledger.models import Agent, ApiKey, Message
@@ -32,7 +33,7 @@ class Caller(NamedTuple):
         return KeyAuthentication().identify(self.environ["HTTP_AUTHORIZATION"]).agent
 
 
-class _Text(Form):
+class _Text(RequestSerializer):
     to = PhoneField()
     text = TextField()
 
@@ -45,11 +46,11 @@ class _TextWithPurpose(_Text):
     purpose = IdField()
 
 
-class _Lookup(Form):
+class _Lookup(RequestSerializer):
     id = IdField()
 
 
-class _Listing(Form):
+class _Listing(RequestSerializer):
     cursor = IdField(required=False)
 
 
@@ -86,7 +87,7 @@ def send_sms(caller: Caller, arguments: Json) -> Json:
         text=asked["text"],
     )
     with capacity.place():
-        return answers.of_decision(send.send(caller.key.agent_id, request))
+        return answers.MessageSerializer.of(send.send(caller.key.agent_id, request))
 
 
 def _read_text(agent: Agent, arguments: Json) -> Json:

@@ -7,8 +7,12 @@ from api import bodies, errors
 from api.authentication import SenderAuthentication
 
 
+class _Authentication(SenderAuthentication):
+    remember_for = 2
+
+
 def endpoint(request: HttpRequest) -> HttpResponse:
-    key = SenderAuthentication().identify(request.META.get("HTTP_AUTHORIZATION", ""))
+    key = _Authentication().identify(request.META.get("HTTP_AUTHORIZATION", ""))
     if request.method != "POST":
         # A stateless server has nothing to stream and no session to end.
         response = errors.respond(405, "method_not_allowed", "This MCP server is stateless, and takes only POST.")

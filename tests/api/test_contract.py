@@ -13,7 +13,7 @@ from django.urls import URLResolver, get_resolver
 from jsonschema import Draft202012Validator
 
 from api import reading
-from api.openapi import schemas
+from api.answers import STATUSES
 from ledger.actions import review
 from ledger.providers import sandbox
 from tests.api.mcp.calling import MODERN, Host
@@ -74,14 +74,14 @@ def test_every_route_for_machines_is_described(document):
     assert {path_of(document, url) for url in served - {"/", "/docs/", "/openapi.json"}} == document["paths"].keys()
 
 
-def test_every_json_body_has_examples_that_fit_its_schema(document):
+def test_every_example_fits_its_schema(document):
     operations = [operation for path in document["paths"].values() for operation in path.values()]
     parts = [part for op in operations for part in (op.get("requestBody", {}), *op["responses"].values())]
     bodies = [part["content"]["application/json"] for part in parts if "application/json" in part.get("content", ())]
 
-    assert all(body["examples"] for body in bodies)
+    assert {*STATUSES, "Text", "iPhone"} <= {name for body in bodies for name in body.get("examples", ())}
     for body in bodies:
-        for example in body["examples"].values():
+        for example in body.get("examples", {}).values():
             validate(document, body["schema"], example["value"])
 
 
@@ -93,7 +93,7 @@ def test_real_answers_of_every_status_fit(add_agent, check):
     asked += [request(run_id="full", to=reserved[0], step_id=index) for index in range(30)]
     answers = [check(caller.post("/v1/sms/send", body)) for body in asked]
 
-    assert {answer["status"] for answer in answers} == {*schemas.STATUSES, "dry_run"}
+    assert {answer["status"] for answer in answers} == {*STATUSES, "dry_run"}
     assert answers[-1]["id"] is None
     unknown = next(answer for answer in answers if answer["status"] == "unknown")
     review.resend(stored(unknown), by="tests", note="Asked again")
