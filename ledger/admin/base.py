@@ -1,8 +1,11 @@
 """The lists and pages of ledger rows, which no form can edit or delete."""
 
+from datetime import datetime
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.admin.exceptions import DisallowedModelAdminLookup
+from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import PAGE_VAR
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
@@ -12,7 +15,7 @@ from unfold.admin import ModelAdmin
 from unfold.views import ChangeList
 
 from ledger.actions.users import Role, has_role
-from ledger.admin import pages
+from ledger.admin import filters, pages
 
 LAST_PAGE = 10_000
 
@@ -29,13 +32,24 @@ class UncountedList(ChangeList):  # type: ignore[misc]
         rows = list(self.queryset[start : start + self.list_per_page + 1])
         self.result_list = rows[: self.list_per_page]
         self.result_count = self.full_result_count = len(self.result_list)
-        self.previous_link = self.get_query_string({PAGE_VAR: page - 1}) if page > 1 else ""
+        self.is_past_the_end = page > 1 and not rows
+        self.previous_link = self.get_query_string({PAGE_VAR: page - 1}) if page > 1 and rows else ""
         self.next_link = self.get_query_string({PAGE_VAR: page + 1}) if len(rows) > self.list_per_page else ""
 
     def menus(self) -> list[dict[str, Any]]:
-        """Each filter with its choices, and the chosen one unless that is "All"."""
-        menus = [{"title": spec.title, "choices": list(spec.choices(self))} for spec in self.filter_specs]
-        return [menu | {"chosen": next((c for c in menu["choices"][1:] if c["selected"]), None)} for menu in menus]
+        """Return each filter that offers choices, with the chosen one unless that is "All"."""
+        menus = []
+        for spec in self.filter_specs:
+            if not isinstance(spec, filters.DayBound):
+                choices = list(spec.choices(self))
+                chosen = next((choice for choice in choices[1:] if choice["selected"]), None)
+                menus.append({"title": spec.title, "choices": choices, "chosen": chosen})
+        return menus
+
+    def days(self) -> filters.Days | None:
+        """Return the range of days that is chosen, if this list can be filtered by day."""
+        bounds = [spec.day for spec in self.filter_specs if isinstance(spec, filters.DayBound)]
+        return filters.Days(*bounds) if bounds else None
 
 
 class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
@@ -49,6 +63,8 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     add_label = ""
     # Extends console/page.html, and gets the row as `row`. The default shows `fields`, or all of them.
     detail_template = "console/row.html"
+    # The field that `filters.DAYS` goes by.
+    dated_by = ""
 
     change_list_template = "console/list.html"
     ordering: tuple[str, ...] = ("-pk",)
@@ -60,19 +76,23 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     empty_value_display = "–"
 
     def routes(self) -> list[URLPattern]:
-        """Further pages under this list's address, each made with `pages.route`."""
+        """Return further pages under this list's address, each made with `pages.route`."""
         return []
 
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
         return {}
 
     def detail_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
-        """May set `title`."""
+        """Return more context for a row's page, which may set `title`."""
         return {}
 
     def matching(self, rows: QuerySet[Any], term: str) -> QuerySet[Any]:
         """A list with `search_fields` says here how to search it by an index."""
         raise NotImplementedError
+
+    def dated(self, rows: QuerySet[Any], lookup: str, moment: datetime) -> QuerySet[Any]:
+        """Keep the rows on one side of a moment. `lookup` is "gte" or "lt"."""
+        return rows.filter(**{f"{self.dated_by}__{lookup}": moment})
 
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
@@ -106,8 +126,16 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[UncountedList]:
         return UncountedList
 
+    def get_changelist_instance(self, request: HttpRequest) -> UncountedList:
+        """Refuse a filter that cannot be used. Django would drop it, and show every row."""
+        try:
+            changelist: UncountedList = super().get_changelist_instance(request)
+        except (IncorrectLookupParameters, DisallowedModelAdminLookup):
+            raise pages.UnknownFilter from None
+        return changelist
+
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Only the list's own filters: Django would let an address probe any column, a token's included."""
+        """Allow only the list's own filters: Django would let an address probe any column, a token's included."""
         offered = {f"{one}__exact" if isinstance(one, str) else one.parameter_name for one in self.list_filter}
         return "\x00" not in value and lookup in offered
 

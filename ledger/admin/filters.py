@@ -1,9 +1,9 @@
-"""The filters of the message list. None reads the messages to find its choices."""
+"""The filters of the lists. None reads the messages to find its choices."""
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from datetime import date, datetime, time, timedelta
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.contrib.admin import SimpleListFilter
@@ -12,12 +12,13 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
-from ledger import ids
 from ledger.models import Agent, Run
 from ledger.states import NEEDS_REVIEW, Channel, State
 
 Rows = QuerySet[Any]
 Choices = Iterable[tuple[str, str]]
+# No row is older or newer, and ids and time zones cannot express every other day.
+EARLIEST_DAY, LATEST_DAY = date(1971, 1, 1), date(9000, 1, 1)
 
 
 class Filter(SimpleListFilter):
@@ -36,7 +37,8 @@ class Filter(SimpleListFilter):
         return bool(self.lookup_choices) or self.value() is not None
 
     def queryset(self, request: HttpRequest, queryset: Rows) -> Rows:
-        if (value := self.value()) is None:
+        value = self.value()
+        if value is None:
             return queryset
         if value not in dict(self.lookup_choices):
             raise IncorrectLookupParameters
@@ -74,7 +76,7 @@ class ByReview(Filter):
 
 
 def in_states(request: HttpRequest, rows: Rows, states: Collection[str]) -> Rows:
-    """Adds nothing where the state filter has done it: said twice, a condition misleads the query planner."""
+    """Keep the rows in these states, unless the state filter has. Said twice, a condition misleads the planner."""
     return rows if request.GET.get(ByState.parameter_name) in states else rows.filter(state__in=sorted(states))
 
 
@@ -88,27 +90,53 @@ class ByAgent(Filter):
         return rows.filter(agent_id=value)
 
 
-class ByDay(Filter):
-    """Ids sort by age, so a span of time is a span of the primary key."""
+class Days(NamedTuple):
+    since: date | None
+    until: date | None
 
-    title, parameter_name = "asked", "asked"
-    SPANS = {"today": ("Today", 0), "week": ("Last 7 days", 6), "month": ("Last 30 days", 29)}
-
-    def choices_for(self, value: str | None) -> Choices:
-        yield from ((name, label) for name, (label, _) in self.SPANS.items())
-        with suppress(ValueError):
-            if value and 1970 <= date.fromisoformat(value).year < 9999:
-                yield value, value
-
-    def narrow(self, rows: Rows, value: str) -> Rows:
-        if value in self.SPANS:
-            return rows.filter(id__gte=_first_of(timezone.now().date() - timedelta(days=self.SPANS[value][1])))
-        day = date.fromisoformat(value)
-        return rows.filter(id__gte=_first_of(day), id__lt=_first_of(day + timedelta(days=1)))
+    def shortcuts(self) -> list[tuple[str, date]]:
+        """Return the usual ranges that end today, each with its first day."""
+        spans = {"Today": 0, "Last 7 days": 6, "Last 30 days": 29}
+        return [(label, timezone.localdate() - timedelta(days=back)) for label, back in spans.items()]
 
 
-def _first_of(day: date) -> UUID:
-    return ids.first_at(datetime.combine(day, time(), UTC))
+class DayBound(Filter):
+    """One end of a range of days in the reader's zone. A list that has these defines `dated_by` or `dated`."""
+
+    lookup: str
+    # From the start of the day to the bound.
+    offset: timedelta
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        self._dated = model_admin.dated
+        return []
+
+    def has_output(self) -> bool:
+        return True
+
+    def queryset(self, request: HttpRequest, queryset: Rows) -> Rows:
+        try:
+            self.day = date.fromisoformat(self.value() or "") if self.value() else None
+        except ValueError:
+            raise IncorrectLookupParameters from None
+        if self.day is None:
+            return queryset
+        day = min(max(self.day, EARLIEST_DAY), LATEST_DAY) + self.offset
+        narrowed: Rows = self._dated(queryset, self.lookup, timezone.make_aware(datetime.combine(day, time())))
+        return narrowed
+
+
+class Since(DayBound):
+    title, parameter_name = "from", "since"
+    lookup, offset = "gte", timedelta()
+
+
+class Until(DayBound):
+    title, parameter_name = "until", "until"
+    lookup, offset = "lt", timedelta(days=1)
+
+
+DAYS = (Since, Until)
 
 
 class ByCause(Filter):

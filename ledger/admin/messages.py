@@ -1,16 +1,16 @@
 """The list of messages, its search and export, and a message's own page."""
 
+from datetime import datetime
 from functools import partial
 from typing import Any
 
 from django.contrib import admin
-from django.contrib.admin.exceptions import DisallowedModelAdminLookup
-from django.contrib.admin.options import IncorrectLookupParameters
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.urls import URLPattern
 from django.utils import timezone
 
+from ledger import ids
 from ledger.actions import review
 from ledger.actions.users import Role
 from ledger.admin import bulk, filters, pages, resend, story
@@ -35,7 +35,7 @@ class MessageAdmin(ReadOnlyAdmin):
         filters.ByState,
         filters.ByChannel,
         filters.ByAgent,
-        filters.ByDay,
+        *filters.DAYS,
         filters.ByReview,
         filters.ByCause,
         filters.ByRun,
@@ -70,6 +70,10 @@ class MessageAdmin(ReadOnlyAdmin):
         found = vars(request)["found"] = search.find(request.GET["q"])
         return queryset.filter(found.condition()), False
 
+    def dated(self, rows: QuerySet[Message], lookup: str, moment: datetime) -> QuerySet[Message]:
+        """Go by the primary key, since ids sort by age."""
+        return rows.filter(**{f"id__{lookup}": ids.first_at(moment)})
+
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
         return {"bulk_actions": bulk.for_state(request, request.GET.get("state__exact", ""))}
 
@@ -91,11 +95,8 @@ class MessageAdmin(ReadOnlyAdmin):
         }
 
     def filtered(self, request: HttpRequest) -> QuerySet[Message]:
-        """What the list would show under this request's search and filters, on all of its pages."""
-        try:
-            found: QuerySet[Message] = self.get_changelist_instance(request).queryset
-        except (IncorrectLookupParameters, DisallowedModelAdminLookup):
-            raise Http404 from None
+        """Return what the list would show under this request's search and filters, on all of its pages."""
+        found: QuerySet[Message] = self.get_changelist_instance(request).queryset
         return found
 
     def export(self, request: HttpRequest) -> StreamingHttpResponse:

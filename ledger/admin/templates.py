@@ -12,7 +12,7 @@ from django.urls import URLPattern, reverse
 
 from ledger.actions import edits, previews
 from ledger.actions.users import Role
-from ledger.admin import pages
+from ledger.admin import pages, stale
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.admin.fields import TextField
 from ledger.models import Template
@@ -51,7 +51,7 @@ class TemplateForm(forms.ModelForm[Template]):
         return self.cleaned_data
 
     def preview(self) -> previews.Preview:
-        """Of what is in the fields now, valid or not."""
+        """Preview what is in the fields now, valid or not."""
         typed = {name: self.fields[name].to_python(self[name].value()) for name in [*self.Meta.fields, "samples"]}
         lines = [line.partition("=") for line in str(typed.pop("samples")).splitlines()]
         return previews.of(Template(**typed), {name.strip(): value.strip() for name, _, value in lines})
@@ -96,7 +96,20 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
         return redirect(console.page_of(form.instance))
 
     title, back = (f"Edit {template}", console.page_of(template)) if template else ("Add a template", reverse(LIST))
-    return pages.ask(request, form, act, template="console/template_form.html", title=title, button="Save", back=back)
+    return pages.ask(
+        request,
+        form,
+        act,
+        template="console/template_form.html",
+        title=title,
+        button="Save",
+        back=back,
+        stored=partial(_stored, template) if template else None,
+    )
+
+
+def _stored(template: Template) -> stale.Values:
+    return stale.values_of(template, TemplateForm.Meta.fields)
 
 
 def preview(request: HttpRequest) -> HttpResponse:
@@ -112,6 +125,14 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
         messages.success(request, f"Deleted {template}.")
         return redirect(LIST)
 
-    form, back = pages.NoteForm(pages.posted(request)), console.page_of(template)
-    lead = "An agent that names it will be refused. Messages that already have their text keep it."
-    return pages.ask(request, form, act, title=f"Delete {template}", button="Delete", back=back, lead=lead, danger=True)
+    return pages.ask(
+        request,
+        pages.NoteForm(pages.posted(request)),
+        act,
+        title=f"Delete {template}",
+        button="Delete",
+        back=console.page_of(template),
+        lead="An agent that names it will be refused. Messages that already have their text keep it.",
+        danger=True,
+        stored=partial(_stored, template),
+    )

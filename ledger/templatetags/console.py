@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
@@ -17,7 +17,7 @@ from django.utils.html import escape, format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
-from ledger.models import Device
+from ledger.models import Device, Message
 from ledger.providers import registry
 from ledger.states import Hold, State
 from ledger.values.money import as_decimal
@@ -46,7 +46,7 @@ _UNITS = (("d", 86_400, 2), ("h", 3600, 2), ("min", 60, 1))
 
 @register.filter
 def reveal(text: object) -> SafeString:
-    """Outside text, escaped, with a label in place of each invisible or direction-changing character."""
+    """Escape outside text, and put a label in place of each invisible or direction-changing character."""
     return mark_safe(_HIDDEN.sub(_label, escape(str(text))))
 
 
@@ -66,21 +66,31 @@ def start(text: str, length: int = 90) -> SafeString:
 
 
 @register.filter
+def excerpt(message: Message, length: int = 90) -> SafeString:
+    """Show the start of a message's words, or why they are not shown."""
+    if message.sensitive:
+        return format_html("<i>{}</i>", "Sensitive text")
+    if not message.text:
+        return format_html("<i>{}</i>", "Text removed" if message.redacted_at else "No text yet")
+    return start(f"{message.title}: {message.text}" if message.title else message.text, length)
+
+
+@register.filter
 def moment(at: datetime | None) -> str:
-    return format_html('<time datetime="{}">{}</time>', at.isoformat(), _in_full(at)) if at else "–"
+    """Show a time in the reader's zone, with UTC on hover."""
+    return _time(at, _in_full(timezone.localtime(at))) if at else "–"
 
 
 @register.filter
 def ago(at: datetime | None) -> str:
-    """ "5 min ago" or "in 3 h", with the exact time on hover."""
+    """Show a time as "5 min ago" or "in 3 h", with the exact time on hover."""
     if at is None:
         return "–"
     seconds = (timezone.now() - at).total_seconds()
-    span = next(
-        (f"{round(abs(seconds) / size)} {unit}" for unit, size, least in _UNITS if abs(seconds) >= size * least), ""
-    )
-    words = (f"{span} ago" if span else "just now") if seconds >= 0 else f"in {span or 'under a minute'}"
-    return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), _in_full(at), words)
+    spans = [f"{round(abs(seconds) / size)} {unit}" for unit, size, least in _UNITS if abs(seconds) >= size * least]
+    if seconds >= 0:
+        return _time(at, f"{spans[0]} ago" if spans else "just now")
+    return _time(at, f"in {spans[0]}" if spans else "in under a minute")
 
 
 @register.filter
@@ -88,13 +98,18 @@ def is_past(at: datetime) -> bool:
     return at <= timezone.now()
 
 
+def _time(at: datetime, words: str) -> str:
+    exact = dict.fromkeys([_in_full(timezone.localtime(at)), _in_full(at.astimezone(UTC))])
+    return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), " = ".join(exact), words)
+
+
 def _in_full(at: datetime) -> str:
-    return f"{at.day} {at:%b %Y, %H:%M:%S} UTC"
+    return f"{at.day} {at:%b %Y, %H:%M:%S %Z}"
 
 
 @register.filter
 def money(micros: int | None, currency: str) -> str:
-    """Exact, without trailing zeros past the cents."""
+    """Show an exact amount, without trailing zeros past the cents."""
     if micros is None:
         return "not yet priced"
     whole, fraction = millionths(micros).split(".")
@@ -103,13 +118,13 @@ def money(micros: int | None, currency: str) -> str:
 
 @register.filter
 def millionths(micros: int) -> str:
-    """With all six decimals, so that a column lines up."""
+    """Show an amount with all six decimals, so that a column lines up."""
     return f"{Decimal(as_decimal(micros)):,}"
 
 
 @register.filter
 def rounded_money(micros: int, currency: str) -> str:
-    """To the cent, unless that would hide most of it."""
+    """Show an amount to the cent, unless that would hide most of it."""
     return money(round(micros, -4) if micros >= 1_000_000 else micros, currency)
 
 

@@ -93,7 +93,7 @@ def test_every_filter_can_be_chosen(add_agent):
 def test_a_mangled_address_is_never_a_crash(add_agent):
     fill(add_agent)
     operator = Person("operator")
-    names = ["q", "p", "o", "agent", "run", "id", "code", "asked", "days", "to", "kind__exact", "state__exact"]
+    names = ["q", "p", "o", "agent", "run", "id", "code", "since", "until", "days", "to", "kind__exact", "state__exact"]
     paths = [LIST, f"{LIST}replay/", "/admin/inbox/", "/admin/spend/", "/admin/ledger/run/", "/admin/ledger/event/"]
 
     for value in ("\x00", "9" * 30, "-1"):
@@ -152,7 +152,7 @@ def test_rows_cannot_be_edited_deleted_or_probed(add_agent):
     assert operator.post(f"{LIST}{message.pk}/change/", {"text": "Other"}).status_code == 403
     assert operator.post(LIST, {"action": "delete_selected", "_selected_action": message.pk}).status_code == 403
     assert operator.post(f"{LIST}{message.pk}/delete/", {"post": "yes"}).status_code == 404
-    assert operator.get("/admin/ledger/device/?token__startswith=t").status_code == 400
-    assert operator.get(f"{LIST}?agent__devices__token__startswith=t").status_code == 400
+    assert operator.get("/admin/ledger/device/?token__startswith=t").status_code == 404
+    assert operator.get(f"{LIST}?agent__devices__token__startswith=t").status_code == 404
     assert operator.get(f"{LIST}cancel/?agent=nonsense").status_code == 404
     assert operator.get("/admin/django_q/ormq/").status_code == 404
