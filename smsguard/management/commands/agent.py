@@ -3,12 +3,13 @@ from typing import Any
 
 from ledger.actions import agents
 from ledger.errors import Invalid
+from ledger.feed import webhooks
 from ledger.models import Agent, Event
 from smsguard.management.base import LedgerCommand
 
 
 class Command(LedgerCommand):
-    help = "Adds and lists agents, and issues and revokes their API keys."
+    help = "Adds and lists agents, issues and revokes their API keys, and sets their webhooks."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
@@ -20,6 +21,11 @@ class Command(LedgerCommand):
         revoke = actions.add_parser("revoke", help="Revoke one of an agent's keys.")
         revoke.add_argument("name")
         revoke.add_argument("key", help="The key, or its start as `agent list` shows it.")
+        webhook = actions.add_parser("webhook", help="Post an agent's events to a URL, and print the signing secret.")
+        webhook.add_argument("name")
+        change = webhook.add_mutually_exclusive_group(required=True)
+        change.add_argument("url", nargs="?", help="An http or https address. It replaces any earlier one.")
+        change.add_argument("--remove", action="store_true", help="Stop posting its events.")
         actions.add_parser("list", help="List agents with the start of each working key.")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
@@ -32,6 +38,10 @@ class Command(LedgerCommand):
             self.stdout.write(agents.issue_key(agents.named(options["name"]), by=Event.BY_COMMAND))
         elif action == "revoke":
             self._revoke(agents.named(options["name"]), options["key"])
+        elif action == "webhook" and options["remove"]:
+            webhooks.remove(agents.named(options["name"]), by=Event.BY_COMMAND)
+        elif action == "webhook":
+            self.stdout.write(webhooks.set_address(agents.named(options["name"]), options["url"], by=Event.BY_COMMAND))
         else:
             for agent in Agent.objects.order_by("name").prefetch_related("keys"):
                 keys = " ".join(key.prefix for key in agent.keys.all() if not key.revoked_at)
