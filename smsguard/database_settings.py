@@ -4,6 +4,8 @@ from typing import Any
 
 SQLITE = "django.db.backends.sqlite3"
 POSTGRESQL = "django.db.backends.postgresql"
+OUR_POSTGRESQL = "smsguard.postgresql"
+POOL_SIZE = 10
 
 
 def complete(config: dict[str, Any]) -> dict[str, Any]:
@@ -15,9 +17,19 @@ def complete(config: dict[str, Any]) -> dict[str, Any]:
             "timeout": 30,
         }
     else:
-        options = {"connect_timeout": 5}
+        config = config | {"ENGINE": OUR_POSTGRESQL}
+        options = {"connect_timeout": 3}
     return config | {
         "OPTIONS": options | config.get("OPTIONS", {}),
         "CONN_MAX_AGE": None,
         "CONN_HEALTH_CHECKS": True,
     }
+
+
+def share_among_threads(config: dict[str, Any]) -> None:
+    """Set up a web process, whose hundreds of threads would otherwise exceed PostgreSQL's connections.
+
+    The worker has no pool, because its forks would share one.
+    """
+    if config["ENGINE"] == OUR_POSTGRESQL:
+        config.update(CONN_MAX_AGE=0, CONN_HEALTH_CHECKS=False, POOL_SIZE=POOL_SIZE)

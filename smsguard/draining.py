@@ -13,6 +13,7 @@ from django.db import connection
 from ledger.jobs import cluster_state, periodic
 from ledger.sending.drain import Sender
 from smsguard import jobs
+from smsguard.postgresql.session import hurrying
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def drain() -> None:
     """Send what is due until another slice takes over or the cluster stops, then wait for the calls in flight."""
     started = jobs_at = time.monotonic()
     hand_over_at = started + SLICE
-    with cluster_state.turn(), Sender() as sender:
+    with hurrying(), cluster_state.turn(), Sender() as sender:
         while cluster_state.may_claim():
             now = cluster_state.last_tick.value = time.monotonic()
             if now > started + LONGEST_SLICE:

@@ -15,7 +15,8 @@ from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from django.conf import settings
 
-from smsguard import logs
+from smsguard import database_settings, logs
+from smsguard.postgresql.session import Session
 
 OPEN_FILES = 10_240
 NUDGE = signal.SIGURG
@@ -120,6 +121,8 @@ def load_web_process(server: int) -> WSGIApplication:
     with logs.exit_on_failure():
         from smsguard.wsgi import application
 
+    database_settings.share_among_threads(settings.DATABASES["default"])
+    Session.in_a_hurry = True
     logs.capture_strays()
     logs.skip_unlogged_details()
     when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))

@@ -5,7 +5,7 @@ import pytest
 from tests.crash.client import Client
 
 if not os.environ.get("DATABASE_URL", "").startswith("postgres"):
-    collect_ignore = ["test_postgres_restart.py"]
+    collect_ignore_glob = ["test_postgres_*.py"]
 
 
 @pytest.fixture
