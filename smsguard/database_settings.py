@@ -12,7 +12,7 @@ def complete(config: dict[str, Any]) -> dict[str, Any]:
     """Add our options to what the database's URL gave."""
     if config["ENGINE"] == SQLITE:
         options: dict[str, Any] = {
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
+            "init_command": "PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
         }

@@ -86,7 +86,7 @@ def run(address: str, port: int, *, processes: int, worker: bool, greet: Callabl
         http=HTTPModes.http1,
         websockets=False,
         workers=processes,
-        blocking_threads=settings.SMSGUARD_MAX_WAITING + SPARE_THREADS,
+        blocking_threads=settings.SMSGUARD_MAX_WAITING + settings.SMSGUARD_MAX_WAITERS + SPARE_THREADS,
         backpressure=MOST_CONNECTIONS,
         backlog=MOST_CONNECTIONS,
         respawn_failed_workers=True,

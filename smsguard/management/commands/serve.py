@@ -57,7 +57,7 @@ def _first_start(url: str) -> list[str]:
     """Creates what a newcomer needs. Only hashes are kept, so these lines cannot be shown again."""
     lines = []
     with startup.exclusively(), transaction.atomic():
-        if not User.objects.exists():
+        if settings.SMSGUARD_PASSWORD_LOGIN and not User.objects.exists():
             lines.append(f"  Login     operator / {users.add('operator', 'operator', by=Event.BY_SMSGUARD)}")
         if not Agent.objects.exists():
             _, key = agents.add("test", sandbox=True, by=Event.BY_SMSGUARD)
