@@ -14,11 +14,8 @@ from ledger.states import Channel, State
 Json = dict[str, Any]
 
 MESSAGE_PREFIX = "message."
-TYPES = [
-    *(MESSAGE_PREFIX + state for state in State.values if state != State.SENDING),
-    FeedEntry.REPLY_RECEIVED,
-    FeedEntry.OPTED_OUT,
-]
+# A message that is being sent is heard of as queued.
+HEARD_STATES = [state for state in State.values if state != State.SENDING]
 _MESSAGE_FIELDS = ("id", "run__name", "step_id", "purpose", "channel", "recipient", "metadata", "in_reply_to")
 _REPLY_FIELDS = ("id", "sequence", "public_id", "number", "to", "text", "received_at", "message_id")
 
@@ -76,7 +73,7 @@ def reply_rows(replies: QuerySet[Reply]) -> QuerySet[Reply, Json]:
 
 def of_reply(reply: Json) -> Json:
     return {
-        "id": str(reply["public_id"]),
+        "id": _id_or_none(reply["public_id"]),
         "from": reply["number"] or None,
         "to": reply["to"] or None,
         "text": reply["text"] or None,

@@ -2,9 +2,13 @@
 
 from uuid import UUID
 
+from ledger import ids
 from ledger.errors import Invalid
 from ledger.feed import cursors, events, topics
 from ledger.models import Message, Reply
+from ledger.providers import registry
+from ledger.providers.webhooks import Inbound
+from ledger.recipients.replies import receive
 
 
 def start_of(agent_id: int, after: str | None) -> int:
@@ -33,6 +37,14 @@ def page(
     rows = list(events.reply_rows(found.order_by("sequence"))[:limit])
     last = rows[-1]["sequence"] if rows else start
     return events.Page([events.of_reply(row) for row in rows], cursors.after_sequence(agent_id, last))
+
+
+def simulate(agent_id: int, number: str, text: str, *, to: str = "") -> events.Json:
+    """Receive a made-up reply in the sandbox, and return it. Its `id` is None unless it reached this test agent."""
+    inbound = Inbound(str(ids.new_id()), number, text, to=to)
+    receive(registry.SANDBOX, inbound, sandbox=True, agent_id=agent_id)
+    stored = Reply.objects.filter(provider=registry.SANDBOX, provider_message_id=inbound.message_id)
+    return events.of_reply(events.reply_rows(stored).get())
 
 
 def _with_successors(message_id: UUID) -> list[UUID]:

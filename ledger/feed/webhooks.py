@@ -12,6 +12,7 @@ from ledger.errors import Invalid, NotPossible
 from ledger.feed import endpoint, outbox, topics
 from ledger.models import Agent, Event
 from ledger.models.feed import Webhook, WebhookPost
+from ledger.values.plurals import counted
 
 LONGEST_URL = 2000
 _HEALTHY = {"failing_since": None, "failed_at": None, "error": "", "delivered_at": None}
@@ -24,18 +25,18 @@ class Backlog(NamedTuple):
     given_up: int
 
 
-def set_address(agent: Agent, url: str, *, by: str) -> str:
+def set_address(agent: Agent, url: str, *, by: str, note: str = "") -> str:
     """Post the agent's events to `url` from now on, and return a new signing secret.
 
     Events that an earlier address had not taken go to the new one at once.
     """
     url, secret = check_url(url), endpoint.new_secret()
-    address = {"url": url, "secret": secret}
+    address = {"url": url, "secret": secret, "set_at": timezone.now()}
     with transaction.atomic():
         first = address | {"position": topics.positions([agent.id])[agent.id]}
         webhook, _ = Webhook.objects.update_or_create(agent=agent, defaults=address | _HEALTHY, create_defaults=first)
         _make_due(webhook.posts.all())
-        _note(agent, "set", by)
+        _note(agent, f"webhook set to {shown_address(webhook)}", by, note)
     return secret
 
 
@@ -43,14 +44,14 @@ def remove(agent: Agent, *, by: str, note: str = "") -> None:
     """Stop posting, and drop the posts that were still owed. Their events stay in the feed."""
     with transaction.atomic():
         _locked(agent).delete()
-        _note(agent, "removed", by, note)
+        _note(agent, "webhook removed", by, note)
 
 
 def replay(agent: Agent, *, by: str, note: str = "") -> int:
     """Try every event that the webhook has not taken again now, and for three more days. Return how many."""
     with transaction.atomic():
         count = _make_due(_locked(agent).posts.all())
-        _note(agent, "replayed", by, note)
+        _note(agent, f"webhook replayed, with {counted(count, 'event')}", by, note)
     return count
 
 
@@ -103,5 +104,5 @@ def _make_due(posts: QuerySet[WebhookPost]) -> int:
     return posts.update(due_at=now, give_up_at=now + outbox.RETRY_FOR, failures=0)
 
 
-def _note(agent: Agent, what: str, by: str, note: str = "") -> None:
-    Event.objects.create(kind=Event.Kind.CHANGED, agent=agent, actor=by, note=note, data={"webhook": what})
+def _note(agent: Agent, change: str, by: str, note: str = "") -> None:
+    Event.objects.create(kind=Event.Kind.CHANGED, agent=agent, actor=by, note=note, data={"change": change})

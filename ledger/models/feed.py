@@ -53,6 +53,7 @@ class Webhook(models.Model):
     agent = models.OneToOneField(Agent, models.CASCADE, primary_key=True, related_name="webhook")
     url = models.CharField(max_length=2000)
     secret = models.CharField(max_length=100)
+    set_at = models.DateTimeField(default=timezone.now)
     # The sequence number of the last entry that has been given a WebhookPost.
     position = models.PositiveBigIntegerField()
     # No worker takes it before this: one is posting to it, or it is resting after failures.
