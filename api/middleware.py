@@ -1,36 +1,86 @@
-"""Machines authenticate with a key or a signature, so sessions, CSRF and static files would only cost them time."""
+"""Keeps the routes for machines apart from the console's.
+
+Machines authenticate with a key or a signature, so the middleware for sessions, logins and static files would only
+cost them time. Each class here is Django's or WhiteNoise's own, but passes a machine's request straight on. Any other
+middleware in MIDDLEWARE sees every request.
+"""
 
 from collections.abc import Callable
-from functools import lru_cache
+from typing import Any
 
-from django.http import HttpRequest, HttpResponseBase
-from django.urls import Resolver404, ResolverMatch, resolve
+from django.contrib.auth import middleware as auth
+from django.contrib.messages import middleware as messages
+from django.contrib.sessions import middleware as sessions
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.middleware import common
+from django.views import defaults
+from whitenoise import middleware as whitenoise
 
 from api import errors
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 MACHINE_PATHS = ("/v1/", "/mcp", "/webhooks/", "/healthz", "/metrics")
 
 
-def bypass_browser_middleware(get_response: Handler) -> Handler:
-    def middleware(request: HttpRequest) -> HttpResponseBase:
-        return serve_machine(request) if request.path_info.startswith(MACHINE_PATHS) else get_response(request)
+class BrowsersOnly:
+    get_response: Callable[[HttpRequest], Any]
+
+    def __call__(self, request: HttpRequest) -> Any:
+        if request.path_info.startswith(MACHINE_PATHS):
+            return self.get_response(request)
+        return super().__call__(request)  # type: ignore[misc]
+
+
+class WhiteNoiseMiddleware(BrowsersOnly, whitenoise.WhiteNoiseMiddleware):
+    pass
+
+
+class SessionMiddleware(BrowsersOnly, sessions.SessionMiddleware):
+    pass
+
+
+class CommonMiddleware(BrowsersOnly, common.CommonMiddleware):
+    """Also spares machines the check of `Host`: a load balancer's probe and a sibling container use any name."""
+
+
+class AuthenticationMiddleware(BrowsersOnly, auth.AuthenticationMiddleware):
+    pass
+
+
+class MessageMiddleware(BrowsersOnly, messages.MessageMiddleware):
+    pass
+
+
+class ErrorsAsJson:
+    """Gives the API's error shape to what a machine's view raises outside DRF."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return errors.handle(error, {}) if request.path_info.startswith(MACHINE_PATHS) else None
+
+
+def not_found(request: HttpRequest, exception: Http404) -> HttpResponse:
+    if request.path_info.startswith(MACHINE_PATHS):
+        return errors.respond(404, "not_found", "There is no such route; /docs/ lists them.")
+    return defaults.page_not_found(request, exception)
+
+
+def bypass_browser_middleware(get_response: Callable[[HttpRequest], Any]) -> Callable[[HttpRequest], Any]:
+    from django.urls import Resolver404, resolve
+
+    def middleware(request: HttpRequest) -> Any:
+        if not request.path_info.startswith(MACHINE_PATHS):
+            return get_response(request)
+        try:
+            match = request.resolver_match = resolve(request.path_info)
+            return match.func(request, *match.args, **match.kwargs)
+        except Resolver404 as error:
+            return not_found(request, error)
+        except Exception as error:
+            return errors.handle(error, {})
 
     return middleware
-
-
-def serve_machine(request: HttpRequest) -> HttpResponseBase:
-    try:
-        match = request.resolver_match = _resolve(request.path_info)
-        response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)
-        return response.render() if hasattr(response, "render") else response
-    except Resolver404:
-        return errors.respond(404, "not_found", "There is no such route; /docs/ lists them.")
-    except Exception as error:
-        return errors.handle(error, {})
-
-
-@lru_cache(maxsize=64)
-def _resolve(path: str) -> ResolverMatch:
-    return resolve(path)

@@ -14,6 +14,11 @@ from api.errors import as_invalid
 from ledger.errors import Invalid
 
 Json = dict[str, Any]
+AnyField = Field[Any, Any, Any, Any]
+Convert = Callable[[Any], Any]
+
+# Their values are JSON's own already.
+_PLAIN_FIELDS = (serializers.CharField, serializers.ChoiceField, serializers.BooleanField, serializers.IntegerField)
 
 
 class RequestSerializer(serializers.Serializer[Any]):
@@ -38,6 +43,7 @@ class RequestSerializer(serializers.Serializer[Any]):
         except IndexError:
             serializer = cls()
         serializer.initial_data = data
+        serializer.fields = serializer._fields_needed(data)
         serializer.context.update(context)
         try:
             checked: Json = serializer.run_validation(data)
@@ -58,17 +64,27 @@ class RequestSerializer(serializers.Serializer[Any]):
     def _given(self, data: Any) -> Json:
         if not isinstance(data, dict):
             raise Invalid("body", "The request must be a JSON object.")
-        known = self._names
-        if not known.issuperset(data):
+        known = self._all_fields
+        if not data.keys() <= known.keys():
             name = next(name for name in data if name not in known)
             guess = difflib.get_close_matches(name[:100], known, n=1)
-            advice = f"did you mean {guess[0]}?" if guess else f"the fields are {', '.join(self.fields)}."
+            advice = f"did you mean {guess[0]}?" if guess else f"the fields are {', '.join(known)}."
             raise Invalid(name, f"{name[:100]!r} is not a field; {advice}")
         return {name: value for name, value in data.items() if value is not None}
 
+    def _fields_needed(self, data: Any) -> dict[str, AnyField]:
+        """Leave out the fields that DRF would skip, since it does so by raising an exception for each."""
+        given = data if isinstance(data, dict) else ()
+        always = self._always_needed
+        return {name: field for name, field in self._all_fields.items() if name in given or name in always}
+
     @cached_property
-    def _names(self) -> frozenset[str]:
-        return frozenset(self.fields)
+    def _all_fields(self) -> dict[str, AnyField]:
+        return dict(self.fields)
+
+    @cached_property
+    def _always_needed(self) -> set[str]:
+        return {name for name, field in self._all_fields.items() if field.required or field.default is not empty}
 
 
 class AnswerSerializer(serializers.Serializer[Any]):
@@ -91,7 +107,7 @@ class AnswerSerializer(serializers.Serializer[Any]):
 
     def to_representation(self, instance: Any) -> Json:
         answer = {}
-        for name, read, field in self._readers:
+        for name, read, write, field in self._plan:
             value = read(instance)
             if value is None or value == "":
                 if field.allow_null:
@@ -99,14 +115,18 @@ class AnswerSerializer(serializers.Serializer[Any]):
                 elif field.required:
                     answer[name] = value
             elif value is not empty:
-                answer[name] = field.to_representation(value)
+                answer[name] = write(value) if write else value
         return answer
 
     @cached_property
-    def _readers(self) -> list[tuple[str, Callable[[Any], Any], Field[Any, Any, Any, Any]]]:
-        return [(name, self._reader(name, field), field) for name, field in self.fields.items() if not field.write_only]
+    def _plan(self) -> list[tuple[str, Convert, Convert | None, AnyField]]:
+        return [
+            (name, self._reader(name, field), None if type(field) in _PLAIN_FIELDS else field.to_representation, field)
+            for name, field in self.fields.items()
+            if not field.write_only
+        ]
 
-    def _reader(self, name: str, field: Field[Any, Any, Any, Any]) -> Callable[[Any], Any]:
+    def _reader(self, name: str, field: AnyField) -> Convert:
         if field.source == "*":
             return lambda instance: instance
         return getattr(self, f"get_{name}", None) or attrgetter(str(field.source))

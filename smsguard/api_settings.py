@@ -25,3 +25,6 @@ SPECTACULAR_SETTINGS = {
     # Left alone, Swagger UI sends the document's address to an outside validator.
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
 }
+
+# A load balancer's probe speaks plain HTTP, and a machine that has sent its key so gains nothing from a redirect.
+SECURE_REDIRECT_EXEMPT = [r"^(v1/|mcp|webhooks/|healthz|metrics)"]

@@ -2,10 +2,12 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+import api.urls
 import ledger.admin  # noqa: F401  (registers the console's pages)
 
 urlpatterns = [
-    path("v1/", include("api.urls")),
+    # First and not nested, because each pattern and level that is tried costs a send time.
+    *api.urls.urlpatterns,
     path("", include("api.mcp.view")),
     path("webhooks/", include("api.webhooks.urls")),
     path("", include("api.monitoring")),
@@ -13,3 +15,4 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("", RedirectView.as_view(url="/admin/")),
 ]
+handler404 = "api.middleware.not_found"

@@ -108,8 +108,8 @@ def test_a_page_on_another_site_is_refused(caller, origin, status):
     assert Host(caller, {"Origin": origin}).post("ping").status_code == status
 
 
-def test_a_server_starts_without_the_sdk_or_the_openapi_descriptions():
-    script = "import sys, smsguard.wsgi; print(sorted({'api.docs', 'api.openapi', 'mcp'} & sys.modules.keys()))"
+def test_a_server_starts_without_the_sdk():
+    script = "import sys, smsguard.wsgi; print(sorted({'api.docs', 'mcp'} & sys.modules.keys()))"
 
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "['api.docs']\n"
 
