@@ -10,7 +10,7 @@ from django.urls import URLPattern
 from django.views.decorators.http import require_POST
 
 from ledger.actions.users import Role
-from ledger.admin import pages
+from ledger.admin import filters, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.alerts import announce, channels
 from ledger.models import Alert, Notice
@@ -22,6 +22,7 @@ class AlertAdmin(ReadOnlyAdmin):
     intro = "Each alert stands for one trouble, and closes when its cause is gone."
     empty_text = "No alert has been raised."
     list_display = ("title", "status", "raised", "delivery")
+    list_filter = (filters.ByAgent,)
     list_before_template = "alerts/channels.html"
     detail_template = "alerts/alert.html"
 
@@ -35,7 +36,7 @@ class AlertAdmin(ReadOnlyAdmin):
         return Alert.objects.prefetch_related("notices")
 
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
-        return {"has_channel": bool(channels.configured())}
+        return {"has_channel": bool(channels.destinations(None))}
 
     def detail_context(self, request: HttpRequest, row: Alert) -> dict[str, Any]:
         return {"title": "Alert"}

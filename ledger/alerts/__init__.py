@@ -1,0 +1,1 @@
+"""Finds troubles, keeps an alert for each, and tells people of them."""

@@ -21,6 +21,7 @@ def dismiss(alerts: QuerySet[Alert], *, by: str = Event.BY_SMSGUARD) -> int:
 
 @transaction.atomic
 def dismiss_by_hand(alert: Alert, *, by: str) -> bool:
-    if dismissed := dismiss(Alert.objects.filter(id=alert.id), by=by):
+    dismissed = dismiss(Alert.objects.filter(id=alert.id), by=by)
+    if dismissed:
         Event.objects.create(kind=Event.Kind.REVIEWED, actor=by, data={"alert dismissed": alert.title})
     return bool(dismissed)

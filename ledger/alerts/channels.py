@@ -2,10 +2,10 @@
 
 import re
 import smtplib
-from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass, field
 from html import escape
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 import orjson
@@ -13,9 +13,11 @@ from django.conf import settings
 from django.core.mail import EmailMessage
 from django.template.loader import render_to_string
 
+from ledger.alerts.trouble import quoted
 from ledger.deadlines import within
-from ledger.models import Alert, Notice
+from ledger.models import Agent, Alert, Notice
 from ledger.providers.http import JSON, CallFailed, Http, basic_token
+from ledger.values.plurals import counted
 
 TIMEOUT = 10
 # Slack refuses a section of more than 3,000 characters.
@@ -30,69 +32,100 @@ class Undelivered(Exception):
         self.retry_after = retry_after
 
 
-def configured() -> dict[str, Callable[[Alert], None]]:
-    wanted: dict[str, tuple[object, Callable[[Alert], None]]] = {
-        Notice.Channel.WEBHOOK: (settings.SMSGUARD_ALERT_WEBHOOK, post),
-        Notice.Channel.EMAIL: (settings.SMSGUARD_ALERT_EMAILS, mail),
-    }
-    return {name: send for name, (setting, send) in wanted.items() if setting}
+@dataclass(frozen=True)
+class ChatWebhook:
+    """An address that takes Slack's kind of JSON."""
+
+    url: str = field(repr=False)
+
+    def send(self, alerts: list[Alert]) -> None:
+        url = httpx.URL(self.url)
+        login = {"authorization": f"Basic {basic_token(url.username, url.password)}"} if url.userinfo else {}
+        with closing(Http(f"{url.scheme}://{url.netloc.decode()}", timeout=TIMEOUT, headers=JSON | login)) as http:
+            try:
+                reply = http.request("POST", url.raw_path.decode(), body=orjson.dumps(_payload(alerts)))
+            except CallFailed as failure:
+                # Some services put the secret in the host's name.
+                raise Undelivered(str(failure).replace(url.host, "the webhook")) from None
+        if not reply.ok:
+            raise Undelivered(f"The webhook answered HTTP {reply.status}.", reply.retry_after)
 
 
-def post(alert: Alert) -> None:
-    url = httpx.URL(settings.SMSGUARD_ALERT_WEBHOOK)
-    login = {"authorization": f"Basic {basic_token(url.username, url.password)}"} if url.userinfo else {}
-    with closing(Http(f"{url.scheme}://{url.netloc.decode()}", timeout=TIMEOUT, headers=JSON | login)) as http:
+@dataclass(frozen=True)
+class MailingList:
+    addresses: tuple[str, ...]
+    # Where a reader can take their address off it.
+    listed_by: str
+
+    def send(self, alerts: list[Alert]) -> None:
+        worded = [_worded(alert) for alert in alerts]
+        others = f", and {counted(len(alerts) - 1, 'other alert')}" if len(alerts) > 1 else ""
+        message = EmailMessage(
+            subject=f"smsguard: {worded[0].headline}{others}",
+            body=render_to_string("alerts/email.txt", {"alerts": worded, "listed_by": self.listed_by}),
+            to=self.addresses,
+            headers={"Auto-Submitted": "auto-generated"},
+        )
         try:
-            reply = http.request("POST", url.raw_path.decode(), body=orjson.dumps(_payload(alert)))
-        except CallFailed as failure:
-            # Some services put the secret in the host's name.
-            raise Undelivered(str(failure).replace(url.host, "the webhook")) from None
-    if not reply.ok:
-        raise Undelivered(f"The webhook answered HTTP {reply.status}.", reply.retry_after)
+            # smtplib's timeout starts again with every byte, so a server that drips would hold a worker for ever.
+            within(TIMEOUT, message.send)
+        except smtplib.SMTPResponseException as error:
+            raise Undelivered(f"The mail server answered {error.smtp_code} ({type(error).__name__}).") from None
+        except OSError as error:
+            cause = error.strerror or type(error).__name__
+            raise Undelivered(f"Could not hand it to the mail server (check EMAIL_URL): {cause}.") from None
 
 
-def _payload(alert: Alert) -> dict[str, Any]:
-    words = escape(f"{_headline(alert)}\n{_detail(alert)}".strip(), quote=False)[:LONGEST_SECTION]
-    link = escape(_link(alert), quote=False)
-    opener = f"<{link}|Open the console>" if settings.SMSGUARD_PUBLIC_URL else f"In the console: {link}"
-    return {
-        "text": f"{words}\n{opener}",
-        "blocks": [
-            {"type": "section", "text": {"type": "plain_text", "text": words, "emoji": False}},
-            {"type": "section", "text": {"type": "mrkdwn", "text": opener}},
-        ],
-        "unfurl_links": False,
-        "alert": {"id": alert.id, "kind": alert.kind, "resolved": alert.resolved_at is not None, "url": _link(alert)},
-    }
+Destination = ChatWebhook | MailingList
 
 
-def mail(alert: Alert) -> None:
-    context = {"alert": alert, "headline": _headline(alert), "detail": _detail(alert), "link": _link(alert)}
-    body = render_to_string("alerts/email.txt", context)
-    headers = {"Auto-Submitted": "auto-generated"}
-    message = EmailMessage(f"smsguard: {_headline(alert)}", body, to=settings.SMSGUARD_ALERT_EMAILS, headers=headers)
-    try:
-        # smtplib's timeout starts again with every byte, so a server that drips would hold a worker for ever.
-        within(TIMEOUT, message.send)
-    except smtplib.SMTPResponseException as error:
-        raise Undelivered(f"The mail server answered {error.smtp_code} ({type(error).__name__}).") from None
-    except OSError as error:
-        cause = error.strerror or type(error).__name__
-        raise Undelivered(f"Could not hand it to the mail server (check EMAIL_URL): {cause}.") from None
+def destinations(agent: Agent | None) -> dict[str, Destination]:
+    """Return where an alert goes, by channel: to the operators, and to its agent's team. Nobody hears it twice."""
+    webhook, emails = settings.SMSGUARD_ALERT_WEBHOOK, settings.SMSGUARD_ALERT_EMAILS
+    found: dict[str, Destination] = {}
+    if webhook:
+        found[Notice.Channel.WEBHOOK] = ChatWebhook(webhook)
+    if emails:
+        found[Notice.Channel.EMAIL] = MailingList(tuple(emails), "SMSGUARD_ALERT_EMAILS")
+    if agent is None:
+        return found
+    if agent.alert_webhook not in ("", webhook):
+        found[Notice.Channel.TEAM_WEBHOOK] = ChatWebhook(agent.alert_webhook)
+    team = tuple(address for address in agent.alert_emails if address not in emails)
+    if team:
+        found[Notice.Channel.TEAM_EMAIL] = MailingList(team, "this agent's page in the console")
+    return found
 
 
-def _headline(alert: Alert) -> str:
-    return _inert(f"Resolved: {alert.title}" if alert.resolved_at else alert.title)
+class _Worded(NamedTuple):
+    headline: str
+    detail: str
+    link: str
+    raised_at: str
 
 
-def _detail(alert: Alert) -> str:
-    return "" if alert.resolved_at else _inert(alert.detail)
+def _worded(alert: Alert) -> _Worded:
+    headline, detail = (f"Resolved: {alert.title}", "") if alert.resolved_at else (alert.title, alert.detail)
+    link = f"{settings.SMSGUARD_PUBLIC_URL}{alert.path}"
+    return _Worded(_inert(headline), _inert(detail), link, f"{alert.raised_at:%Y-%m-%d %H:%M}")
 
 
-def _link(alert: Alert) -> str:
-    return f"{settings.SMSGUARD_PUBLIC_URL}{alert.path}"
+def _payload(alerts: list[Alert]) -> dict[str, Any]:
+    lines, blocks, facts = [], [], []
+    for alert in alerts:
+        worded = _worded(alert)
+        words = escape(f"{worded.headline}\n{worded.detail}".strip(), quote=False)[:LONGEST_SECTION]
+        link = escape(worded.link, quote=False)
+        opener = f"<{link}|Open the console>" if settings.SMSGUARD_PUBLIC_URL else f"In the console: {link}"
+        lines += [words, opener]
+        blocks.append({"type": "section", "text": {"type": "plain_text", "text": words, "emoji": False}})
+        blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": opener}})
+        agent = quoted(alert.agent.name) if alert.agent else None
+        resolved = alert.resolved_at is not None
+        facts.append({"id": alert.id, "kind": alert.kind, "agent": agent, "resolved": resolved, "url": worded.link})
+    return {"text": "\n".join(lines), "blocks": blocks, "unfurl_links": False, "alert": facts[0], "alerts": facts}
 
 
 def _inert(words: str) -> str:
-    """One line that reads the same, with a zero-width space wherever it could have become a link or a mention."""
+    """Return one line that reads the same, with a zero-width space wherever it could become a link or a mention."""
     return _LIVE.sub("\u200b", " ".join(words.split()))

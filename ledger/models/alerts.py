@@ -2,6 +2,8 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from ledger.models.agents import Agent
+
 
 class Alert(models.Model):
     """One trouble, however many messages it touches. It never holds a text or a number."""
@@ -11,6 +13,8 @@ class Alert(models.Model):
 
     kind = models.CharField(max_length=50)
     key = models.CharField(max_length=255)
+    # Set when it is about one agent, whose own team then hears of it too.
+    agent = models.ForeignKey(Agent, models.CASCADE, null=True, related_name="+", db_index=False)
     # Announced once for its key, instead of being watched until its cause is gone.
     one_off = models.BooleanField(default=False)
     title = models.TextField()
@@ -26,6 +30,8 @@ class Alert(models.Model):
     has_news = models.BooleanField(default=True)
     told_at = models.DateTimeField(null=True)
     times_told = models.PositiveIntegerField(default=0)
+    # Set where news cannot wait as long as the usual rate limit.
+    longest_quiet = models.DurationField(null=True)
     # Whether people last heard that it is open, and should hear when it ends.
     owes_all_clear = models.BooleanField(default=False)
 
@@ -47,9 +53,11 @@ class Notice(models.Model):
     class Channel(models.TextChoices):
         WEBHOOK = "webhook"
         EMAIL = "email", "E-mail"
+        TEAM_WEBHOOK = "team_webhook", "Team's webhook"
+        TEAM_EMAIL = "team_email", "Team's e-mail"
 
     alert = models.ForeignKey(Alert, models.CASCADE, related_name="notices", db_index=False)
-    channel = models.CharField(max_length=10, choices=Channel)
+    channel = models.CharField(max_length=20, choices=Channel)
     # Empty when there is nothing more to deliver.
     due_at = models.DateTimeField(null=True, db_index=True)
     failures = models.PositiveIntegerField(default=0)

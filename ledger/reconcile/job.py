@@ -18,7 +18,7 @@ def run_daily() -> None:
     if not billing_providers():
         return
     try:
-        reports = reconcile_all(periodic.JOBS[NAME].patience.total_seconds() * 0.7)
+        reports = reconcile_all(periodic.PATIENCE.total_seconds() * 0.7)
     except Stopping:
         periodic.run_soon(NAME)
         return

@@ -10,14 +10,17 @@ from ledger.alerts.job import raise_and_deliver
 from ledger.alerts.reading import open_alerts
 from ledger.core.book import for_each
 from ledger.jobs import periodic
-from ledger.models import Device, Message
+from ledger.models import Device, Message, PossibleOptOut, Reply
+from ledger.models.feed import Webhook
 from ledger.providers import sandbox
 from ledger.receipts.apply import note_finding
 from ledger.receipts.poll import poll_due
 from ledger.recipients import devices
 from ledger.sending import admit
+from smsguard import jobs
 from tests.fakes.script import drop, refuse
-from tests.support.caller import stored, work
+from tests.ledger.admin.console import Person
+from tests.support.caller import NUMBER, stored, work
 
 
 def raised(kind=None):
@@ -50,8 +53,9 @@ def test_a_queue_is_one_alert_until_it_has_been_reviewed(tester, clock, fields, 
     work()
 
     [alert] = raised()
-    assert (alert.title, alert.path) == (f"[Sandbox] {title}", f"{checks.MESSAGES}?state__exact={state}&review=waiting")
-    assert "rehearsal" in alert.detail
+    assert alert.title == f"[Sandbox] {title} (rehearsal)"
+    assert alert.path == f"/admin/ledger/message/?state__exact={state}&review=waiting&agent={tester.agent.id}"
+    assert answers[0]["id"] in Person("support").read(alert.path)
     review.mark_reviewed([stored(answer).id for answer in answers], by="olga")
     assert raised() == []
 
@@ -61,21 +65,24 @@ def test_approvals_link_to_the_inbox_until_they_are_decided(caller):
     held = stored(caller.send())
 
     [alert] = raised()
-    assert (alert.title, alert.path) == ("1 message waiting for approval", "/admin/inbox/")
+    assert (alert.title, alert.path) == (
+        "1 message waiting for approval (agent-1)",
+        f"/admin/inbox/?agent={caller.agent.id}",
+    )
+    assert held.text in Person("approver").read(alert.path)
     approve.deny([held.id], by="olga", reason="No")
     assert raised() == []
 
 
-def test_a_flood_in_the_sandbox_does_not_hide_a_live_message(caller, infrai, tester, monkeypatch):
-    monkeypatch.setattr(checks, "SAMPLE", 2)
+def test_a_flood_in_the_sandbox_does_not_hide_a_live_message(caller, infrai, tester):
     infrai.queue(drop())
     caller.send()
     for _ in range(4):
         tester.send_another(to=sandbox.UNKNOWN_NUMBER)
 
     assert {alert.title for alert in raised()} == {
-        "1 message with an unknown outcome",
-        "[Sandbox] More than 2 messages with an unknown outcome",
+        "1 message with an unknown outcome (agent-1)",
+        "[Sandbox] 4 messages with an unknown outcome (rehearsal)",
     }
 
 
@@ -90,6 +97,43 @@ def test_undelivered_texts_alert_only_as_a_real_share(tester, clock, failed, fin
     assert len(raised("undelivered")) == alerts
     clock.advance(minutes=16)
     assert raised() == []
+
+
+def test_undelivered_texts_that_are_spread_over_agents_alert_the_operators_only(add_agent, clock):
+    for _ in range(5):
+        add_agent(sandbox=True).send(to=sandbox.UNDELIVERED_NUMBER)
+    clock.advance(30)
+    poll_due()
+
+    assert [(alert.title, alert.agent) for alert in raised()] == [("[Sandbox] 5 texts undelivered in 15 minutes", None)]
+
+
+def test_a_possible_opt_out_alerts_without_its_words_until_it_is_decided(db):
+    reply = Reply.objects.create(provider="twilio", provider_message_id="SM1", number=NUMBER, text="wrong number")
+    possible = PossibleOptOut.objects.create(digest="d", reply=reply)
+
+    [alert] = raised()
+    assert alert.title == "1 possible opt-out to confirm or clear"
+    assert "wrong" not in alert.detail
+    possible.delete()
+    assert raised() == []
+
+
+def test_a_dead_event_webhook_alerts_without_its_address_and_says_when_it_is_back(caller, clock, webhook):
+    dead = Webhook.objects.create(
+        agent=caller.agent, url="http://127.0.0.1/sEcReT", position=0, failing_since=clock.now()
+    )
+    assert raised() == []
+
+    clock.advance(minutes=2)
+    [alert] = raised()
+    assert (alert.title, alert.agent) == ("The event webhook is failing (agent-1)", caller.agent)
+    assert "agent-1" in Person("support").read(alert.path)
+    dead.failing_since = None
+    dead.save()
+    assert raised() == []
+    assert webhook.headlines[1:] == [f"Resolved: {alert.title}"]
+    assert "sEcReT" not in str(webhook.received)
 
 
 def test_an_open_breaker_alerts_once_and_says_when_it_has_closed(caller, infrai, clock, webhook):
@@ -111,7 +155,7 @@ def test_a_backlog_alerts_once_it_is_old_and_names_a_pause(caller, clock):
 
     clock.advance(minutes=2)
     [alert] = raised()
-    assert (alert.title, "paused" in alert.detail) == ("Sending is 6 minutes behind", True)
+    assert (alert.title, "paused" in alert.detail) == ("Sending is 6 minutes behind (agent-1)", True)
     pause.set_paused(caller.agent, paused=False, by="olga")
     work()
     assert raised() == []
@@ -152,7 +196,9 @@ def test_an_id_that_the_provider_denies_links_to_its_message(caller, infrai, clo
     assert raised("denied_ids") == []
 
 
-@pytest.mark.parametrize(("finding", "titles"), [("second_id", ["1 text may have gone out twice"]), ("suppressed", [])])
+@pytest.mark.parametrize(
+    ("finding", "titles"), [("second_id", ["1 text may have gone out twice (agent-1)"]), ("suppressed", [])]
+)
 def test_a_second_message_for_one_call_alerts(caller, finding, titles):
     for_each(
         [stored(caller.send()).id],
@@ -169,7 +215,7 @@ def test_a_runaway_alerts_for_as_long_as_it_runs(caller, clock):
     assert raised("runaway") == []
 
     caller.send_another()
-    assert raised("runaway")[0].title == "Agent agent-1 is running away"
+    assert raised("runaway")[0].title == "An agent is running away (agent-1)"
     clock.advance(minutes=16)
     assert raised("runaway") == []
 
@@ -178,13 +224,13 @@ def test_a_job_that_keeps_failing_alerts_even_if_it_is_the_alerts_job(caller, cl
     periodic.run_soon("alerts")
     with monkeypatch.context() as patch:
         patch.setitem(checks.CHECKS, "breaker", checks.Check(lambda now: 1 / 0))
-        periodic.run("alerts")
-        periodic.run("alerts")
+        jobs.run("alerts")
+        jobs.run("alerts")
         assert webhook.received == []
         clock.advance(61)
-        periodic.run("alerts")
-    periodic.run("alerts")
-    periodic.run("alerts")
+        jobs.run("alerts")
+    jobs.run("alerts")
+    jobs.run("alerts")
 
     assert webhook.headlines == ["The alerts job keeps failing", "Resolved: The alerts job keeps failing"]
 

@@ -37,8 +37,8 @@ def test_the_first_goes_at_once_to_both_channels_with_a_link_and_nothing_persona
 
     [body], [mail] = webhook.received, smtp.received
     assert webhook.headers["Content-Type"] == "application/json"
-    assert body["text"].endswith("\n<https://sms.example.com/admin/inbox/|Open the console>")
-    assert mail["Subject"] == "smsguard: 1 message waiting for approval"
+    assert body["text"].endswith(f"\n<https://sms.example.com/admin/inbox/?agent={asker.agent.id}|Open the console>")
+    assert mail["Subject"] == "smsguard: 1 message waiting for approval (agent-1)"
     assert mail["To"] == "ops@example.com, lead@example.com"
     assert "https://sms.example.com/admin/inbox/" in mail.get_content()
     for personal in (NUMBER[2:], request()["text"]):
