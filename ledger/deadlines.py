@@ -10,14 +10,17 @@ from django.conf import settings
 
 T = TypeVar("T")
 
+# How many seconds a process goes on trying to save a provider's answer, which exists nowhere else.
+SAVING_PATIENCE = 30
+
 
 def lease() -> timedelta:
-    """After this long, whoever began a call is presumed dead."""
+    """Return the time after which whoever began a call is presumed dead."""
     return timedelta(seconds=2 * settings.SMSGUARD_PROVIDER_TIMEOUT)
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:
-    """Bounds a call that has no such limit of its own, by leaving it behind on another thread. Raises TimeoutError."""
+    """Return the call's result, or raise TimeoutError and leave the call behind on another thread."""
     outcome: Future[T] = Future()
 
     def run() -> None:

@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.process import BaseProcess
-from typing import Any, cast
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -22,15 +22,19 @@ from django_q.cluster import Sentinel
 from django_q.worker import worker
 
 from ledger.core.group_commit import DATABASE_TROUBLE, give_way
+from ledger.deadlines import SAVING_PATIENCE
+from ledger.feed import posting
 from ledger.jobs import cluster_state, periodic
-from ledger.sending.calls import SAVING_PATIENCE
 from smsguard import draining, logs
+from smsguard.postgresql.session import hurrying
 from smsguard.processes import tune_gc, use_batch_scheduling, when_orphaned
 
 logger = logging.getLogger(__name__)
 
 ENQUEUE_AFTER = 2
 REBUILD_AFTER_TRIES = 10
+# A webhook's post that is cut off after this many seconds is only made again.
+POSTING_PATIENCE = 2
 
 
 class Over(Exception):
@@ -52,20 +56,31 @@ class BothQueues(ORM):  # type: ignore[misc]
 
 class Cluster(Sentinel):  # type: ignore[misc]
     def spawn_process(self, target: Callable[..., None], *args: Any) -> BaseProcess:
-        process: Any = multiprocessing.get_context("fork").Process(
-            target=_run_child, args=(os.getpid(), target, *args), daemon=True
-        )
+        process = _fork(target, *args)
         if target is worker:
-            _, _, process.timer, _ = args
+            _, _, process.timer, _ = args  # type: ignore[attr-defined]
             self.pool.append(process)
-        process.start()
-        return cast(BaseProcess, process)
+        return process
 
     def reincarnate(self, process: BaseProcess) -> None:
         # A process that is killed while it holds one of the queues' locks leaves the rest waiting for ever.
         if (process.exitcode or 0) < 0:
             raise Over
         super().reincarnate(process)
+
+
+def _fork(target: Callable[..., None], *args: Any) -> BaseProcess:
+    connection.close()
+    child = multiprocessing.get_context("fork").Process(
+        target=_run_child, args=(os.getpid(), target, *args), daemon=True
+    )
+    child.start()
+    return child
+
+
+def _post_webhooks() -> None:
+    with hurrying():
+        posting.run(keep_going=lambda: not cluster_state.is_ending())
 
 
 def _run_child(sentinel: int, target: Callable[..., None], *args: Any) -> None:
@@ -76,6 +91,8 @@ def _run_child(sentinel: int, target: Callable[..., None], *args: Any) -> None:
 
 class Keeper:
     """Stands where the sentinel expects its stop event, and so gets a turn in each of its cycles."""
+
+    poster: BaseProcess
 
     def __init__(self) -> None:
         self._enqueued_at = 0.0
@@ -90,7 +107,7 @@ class Keeper:
         if time.monotonic() > max(cluster_state.last_tick.value, self._enqueued_at) + ENQUEUE_AFTER:
             self._enqueue_drain()
         time.sleep(seconds)
-        if self.is_set():
+        if self.is_set() or not self.poster.is_alive():
             raise Over
         return False
 
@@ -122,24 +139,28 @@ def run() -> None:
     give_way()
     tune_gc()
     while not cluster_state.stopping.value:
-        cluster = Cluster(Keeper(), threading.Event(), uuid.uuid4(), BothQueues(), start=False)
+        keeper = Keeper()
+        cluster = Cluster(keeper, threading.Event(), uuid.uuid4(), BothQueues(), start=False)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stop())
+        # In a process of its own, so that webhooks share no GIL with sends.
+        keeper.poster = _fork(_post_webhooks)
         with suppress(Over):
             cluster.start()
-        _wind_down()
+        _wind_down(keeper.poster)
 
 
 def stop() -> None:
     cluster_state.stopping.value = True
 
 
-def _wind_down() -> None:
+def _wind_down(poster: BaseProcess) -> None:
     """Let the calls in flight finish, then end every child. A job that is cut short is run again."""
     if not cluster_state.stopping.value:
         logger.error("cluster_rebuilt")
     cluster_state.dismissed.value = True
     _wait_for_calls(lambda: [child.pid for child in multiprocessing.active_children()])
+    poster.join(POSTING_PATIENCE)
     for child in multiprocessing.active_children():
         child.kill()
         child.join()

@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from ledger.alerts import job as alerts
+from ledger.feed import retention as feed_retention
 from ledger.jobs import periodic
 from ledger.models import Job
 from ledger.receipts import poll
@@ -33,6 +34,7 @@ JOBS = {
     "alerts": Periodic(alerts.raise_and_deliver, timedelta(seconds=10), timedelta(seconds=60)),
     "totals": Periodic(totals.refresh, timedelta(minutes=1)),
     "retention": Periodic(retention.redact_old, timedelta(minutes=10)),
+    "feed": Periodic(feed_retention.forget_old, timedelta(minutes=10)),
     "reconcile": Periodic(reconciliation.run_daily, timedelta(days=1)),
     "tidy": Periodic(periodic.forget_dead_workers, timedelta(hours=1)),
     "sessions": Periodic(SessionStore.clear_expired, timedelta(hours=1)),

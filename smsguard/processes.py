@@ -13,11 +13,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
-from django.conf import settings
-
-from smsguard import database_settings, logs
-from smsguard.postgresql.session import Session
-
 OPEN_FILES = 10_240
 NUDGE = signal.SIGURG
 
@@ -41,7 +36,7 @@ def block_sigint() -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
-def wake_for_signals() -> None:
+def wake_for_signals(on_sigterm: Callable[[], None] = lambda: None) -> None:
     """Wake the main thread, where Python runs handlers, when the kernel gives a signal to another thread."""
     heard, told = os.pipe()
     os.set_blocking(told, False)
@@ -51,7 +46,10 @@ def wake_for_signals() -> None:
 
     def relay() -> None:
         while True:
-            if os.read(heard, 1)[0] != NUDGE:
+            [number] = os.read(heard, 1)
+            if number == signal.SIGTERM:
+                on_sigterm()
+            if number != NUDGE:
                 signal.pthread_kill(main_thread, NUDGE)
 
     threading.Thread(target=relay, name="signal-relay", daemon=True).start()
@@ -111,20 +109,3 @@ def tune_gc() -> None:
     gc.freeze()
     # Most of a request's objects are freed by their counts, if the collector gives them the time.
     gc.set_threshold(10_000)
-
-
-def load_web_process(server: int) -> WSGIApplication:
-    """Set up one of granian's new processes, where Django is not loaded yet, and return its application."""
-    block_sigint()
-    use_batch_scheduling()
-    wake_for_signals()
-    with logs.exit_on_failure():
-        from smsguard.wsgi import application
-
-    database_settings.share_among_threads(settings.DATABASES["default"])
-    Session.in_a_hurry = True
-    logs.capture_strays()
-    logs.skip_unlogged_details()
-    when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
-    tune_gc()
-    return on_one_core(application) if settings.SMSGUARD_PIN_CORES else application

@@ -22,6 +22,7 @@ _turns = RawValue("q", 0)
 
 @contextmanager
 def turn() -> Iterator[None]:
+    """Take the right to claim messages from the drain before, and count as sending until the block ends."""
     _turns.value += 1
     slot = _senders[_turns.value % len(_senders)]
     slot.value = holder.value = os.getpid()
@@ -31,8 +32,12 @@ def turn() -> Iterator[None]:
         slot.value = 0
 
 
+def is_ending() -> bool:
+    return bool(stopping.value or dismissed.value)
+
+
 def may_claim() -> bool:
-    return holder.value == os.getpid() and not stopping.value and not dismissed.value
+    return holder.value == os.getpid() and not is_ending()
 
 
 def is_sending(pid: int | None) -> bool:

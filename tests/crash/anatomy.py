@@ -7,8 +7,8 @@ import psutil
 
 from smsguard import worker_settings
 
-# django-q2's workers, its monitor and its pusher.
-CLUSTER_CHILDREN = worker_settings.cluster(provider_timeout=1)["workers"] + 2
+# django-q2's workers, its monitor and its pusher, and the process that posts webhooks.
+CLUSTER_CHILDREN = worker_settings.cluster(provider_timeout=1)["workers"] + 3
 
 
 def living(process):
@@ -46,10 +46,17 @@ def cluster_children(process):
     return _children(found) if (found := sentinel(process)) else []
 
 
+def webhook_poster(process):
+    """The first that the sentinel forks."""
+    with suppress(psutil.NoSuchProcess):
+        return min(cluster_children(process), key=lambda child: (child.create_time(), child.pid), default=None)
+
+
 def draining_worker(process):
     """Known by its threads: beside those that every worker has, one commits and the others send."""
     with suppress(psutil.NoSuchProcess):
-        return max(cluster_children(process), key=psutil.Process.num_threads, default=None)
+        workers = set(cluster_children(process)) - {webhook_poster(process)}
+        return max(workers, key=psutil.Process.num_threads, default=None)
 
 
 def others_in_cluster(process):

@@ -65,6 +65,7 @@ class Member:
         parts = {"web worker": anatomy.web_worker, "serve parent": anatomy.parent} if self.url else {}
         if self.has_worker:
             parts |= {"draining worker": anatomy.draining_worker, "sentinel": anatomy.sentinel}
+            parts["webhook poster"] = anatomy.webhook_poster
             found["idle cluster process"] = lambda: anatomy.others_in_cluster(self.process)[:1]
         return found | {name: lambda find=find: [find(self.process)] for name, find in parts.items()}
 

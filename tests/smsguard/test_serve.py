@@ -6,7 +6,9 @@ import signal
 import socket
 import stat
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import httpx
 import psutil
@@ -14,6 +16,7 @@ import pytest
 from django.db import connection
 
 from ledger.models import Message
+from smsguard.server import BODY_GRACE
 from tests.fakes.script import hold
 from tests.support.caller import request
 from tests.support.processes import database_url, eventually, free_port
@@ -139,3 +142,27 @@ def test_a_machine_with_another_secret_key_refuses_to_start_until_it_is_adopted(
     assert "SMSGUARD_SECRET_KEY" in processes.run("qcluster", **other).stderr
     processes.run("rekey", **other)
     assert processes.serve("--no-worker", **other).stop() == 0
+
+
+def test_clients_that_stall_in_mid_body_cannot_take_every_thread(processes, caller, infrai):
+    server = processes.serve("--no-worker", SMSGUARD_MAX_WAITING="4", SMSGUARD_MAX_WAITERS="0", **infrai.env)
+    head = f"POST /v1/sms/send HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {caller.key}\r\n"
+    body = json.dumps(request()).encode()
+    with ExitStack() as stack:
+
+        def begin_a_send():
+            client = stack.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(server.url).port), 60))
+            client.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body[:10])
+            return client
+
+        slow = begin_a_send()
+        time.sleep(BODY_GRACE + 0.5)
+        slow.sendall(body[10:])
+        assert slow.recv(12) == b"HTTP/1.1 200"
+
+        stalled = [begin_a_send() for _ in range(100)]
+
+        assert httpx.get(f"{server.url}/healthz", timeout=60).status_code == 200
+        sent = httpx.post(f"{server.url}/v1/sms/send", json=request(), headers=caller.headers, timeout=60)
+        assert sent.json()["status"] == "already_sent"
+        assert {client.recv(12) for client in stalled} == {b"HTTP/1.1 408"}

@@ -46,7 +46,7 @@ class Command(PlainCommand):
         greeting += _first_start(url)
         if processes is None:
             processes = 1 if connection.vendor == "sqlite" else min(4, max(1, (os.cpu_count() or 1) // 2))
-        server.run(address, port, processes=processes, worker=not no_worker, greet=lambda: self._greet(greeting))
+        server.run(address, port, web_processes=processes, worker=not no_worker, greet=lambda: self._greet(greeting))
 
     def _greet(self, lines: list[str]) -> None:
         self.stdout.write("\n".join(lines))
