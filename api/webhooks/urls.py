@@ -1,4 +1,5 @@
 from django.urls import path
+from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_http_methods
 
 from api.webhooks import views
@@ -9,7 +10,7 @@ from ledger.providers.registry import SMS_ADAPTERS
 urlpatterns = [
     path(
         f"{adapter.name}/{route}",
-        require_http_methods(["GET", "POST"])(views.receive),
+        csrf_exempt(require_http_methods(["GET", "POST"])(views.receive)),
         {"provider": adapter.name, "route": route},
     )
     for adapter in SMS_ADAPTERS
