@@ -1,4 +1,4 @@
-from django.urls import path, re_path
+from django.urls import include, path, re_path
 
 from api.views import devices, messages, sending
 
@@ -13,4 +13,5 @@ urlpatterns = [
     re_path(r"^v1/runs/(?P<run_id>[\s\S]+)$", messages.RunDetail.as_view()),
     path("v1/devices", devices.DeviceList.as_view()),
     re_path(r"^v1/devices/(?P<device_id>[\s\S]+)$", devices.DeviceDetail.as_view()),
+    path("v1/", include("api.feed.urls")),
 ]
