@@ -17,7 +17,15 @@ LARGEST_BODY = 64 * 1024
 
 class TooLarge(exceptions.APIException):
     status_code = 413
-    default_code = "too_large"
+
+    def __init__(self, largest: int) -> None:
+        super().__init__(f"The body is larger than {largest // 1024:,} KB.", "too_large")
+
+
+class TooSlow(exceptions.APIException):
+    status_code = 408
+    default_code = "timeout"
+    default_detail = "The body did not arrive in time, and nothing was claimed. Repeat the same call."
 
 
 class JsonOnly(BaseContentNegotiation):
@@ -41,14 +49,20 @@ def respond(body: Any, status: int = 200) -> HttpResponse:
 
 
 def read_bytes(request: HttpRequest, largest: int = LARGEST_BODY) -> bytes:
-    meta = request.META
-    declared = meta.get("CONTENT_LENGTH") or ""
-    if not declared.isdecimal() or int(declared) <= largest:
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    length = int(declared) if declared.isdecimal() else 0
+    if length > largest:
+        raise TooLarge(largest)
+    try:
         # Django reads nothing of a chunked body, which declares no length.
-        body = request.body if declared else meta["wsgi.input"].read(largest + 1)
-        if len(body) <= largest:
-            return bytes(body)
-    raise TooLarge(f"The body is larger than {largest // 1024:,} KB.")
+        body: bytes = request.body if declared else request.META["wsgi.input"].read(largest + 1)
+    except OSError:
+        raise TooSlow from None
+    if len(body) > largest:
+        raise TooLarge(largest)
+    if len(body) < length:
+        raise TooSlow
+    return body
 
 
 def read_body(request: Request, largest: int = LARGEST_BODY) -> Any:

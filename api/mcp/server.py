@@ -1,31 +1,30 @@
-"""The official SDK's server, with our tools."""
+"""The official SDK's server, with our tools. Importing this starts its event loop."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import orjson
-from django.http import HttpRequest, HttpResponse
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
+from starlette.types import Scope
 
-from api.mcp import catalogue, tools, transport
-from ledger.models import ApiKey
+from api.mcp import catalogue, tools
+from api.mcp.transport import Transport, on_request_thread
 
 Context = ServerRequestContext[Any, Any]
 
 
-def answer(request: HttpRequest, body: bytes, key: ApiKey) -> HttpResponse:
-    return transport.serve(_server, request, body, key=key, environ=request.META)
-
-
 async def _list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=catalogue.tools(tools.purposes(_caller(context))))
+    agent = await on_request_thread(_scope(context), _caller(context).current_agent)
+    return types.ListToolsResult(tools=catalogue.tools(agent.purposes))
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
     if params.name not in tools.BY_NAME:
         raise MCPError(types.INVALID_PARAMS, f"There is no such tool; the tools are {', '.join(tools.BY_NAME)}.")
-    result = tools.call(params.name, params.arguments or {}, _caller(context))
+    call = partial(tools.call, params.name, params.arguments or {}, _caller(context))
+    result = await on_request_thread(_scope(context), call)
     return types.CallToolResult(
         content=[types.TextContent(text=orjson.dumps(result).decode())],
         structured_content=result,
@@ -33,8 +32,12 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
     )
 
 
+def _scope(context: Context) -> Scope:
+    return context.request.scope  # type: ignore[union-attr, no-any-return]
+
+
 def _caller(context: Context) -> tools.Caller:
-    scope = context.request.scope  # type: ignore[union-attr]
+    scope = _scope(context)
     return tools.Caller(scope["key"], scope["environ"], context.meta or {})
 
 
@@ -49,3 +52,5 @@ _server: Server[Any] = Server(
 )
 # Its only middleware opens tracing spans, which nothing here collects.
 _server.middleware.clear()
+
+transport = Transport(_server)

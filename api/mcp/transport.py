@@ -1,52 +1,75 @@
-"""Serves the SDK's server under WSGI: streamable HTTP, stateless, with JSON responses.
+"""Serves the SDK's streamable HTTP transport under WSGI: stateless, with JSON responses.
 
-A sound request goes straight to the SDK's handler kernel, on the thread that received it. The tools block and never
-await, so that needs no event loop. Whatever else arrives, such as a notification or a request to be refused, reaches
-no tool, and is left to the SDK's own HTTP transport.
+The transport runs on one event loop for the process. Tools block, so the loop hands each back to the thread that
+received its request, which has nothing else to do, and whose database connection Django already looks after.
 """
 
 import asyncio
-from collections.abc import Coroutine
-from functools import cache
-from typing import Any, NamedTuple, TypeVar, cast
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from mcp import MCPError, types
 from mcp.server import Server
-from mcp.server.connection import Connection
-from mcp.server.runner import ServerRunner
-from mcp.server.streamable_http import check_accept_headers
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
-from mcp.shared.inbound import MCP_PROTOCOL_VERSION_HEADER, InboundLadderRejection, classify_inbound_request
-from mcp.shared.message import ServerMessageMetadata
-from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
-from pydantic import ValidationError
-from starlette.requests import Request
+from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Message, Scope
 
 Result = TypeVar("Result")
+Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 
 
-class _Dispatch(NamedTuple):
-    """As much of the SDK's DispatchContext as is read when the server never calls the client back."""
+class Transport:
+    def __init__(self, server: Server[Any]) -> None:
+        self._manager = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, security_settings=_security()
+        )
+        started: Future[asyncio.AbstractEventLoop] = Future()
+        threading.Thread(target=asyncio.run, args=[self._run(started)], name="mcp", daemon=True).start()
+        self._loop = started.result()
 
-    request_id: types.RequestId
-    message_metadata: ServerMessageMetadata
+    async def _run(self, started: Future[asyncio.AbstractEventLoop]) -> None:
+        async with self._manager.run():
+            started.set_result(asyncio.get_running_loop())
+            await asyncio.Event().wait()
+
+    def serve(self, request: HttpRequest, body: bytes, **extras: Any) -> HttpResponse:
+        """Answer one request. Handlers find `extras` in its scope, and what their jobs raise is raised here."""
+        jobs: SimpleQueue[Job | None] = SimpleQueue()
+        scope = _scope(request) | extras | {"jobs": jobs}
+        exchange = asyncio.run_coroutine_threadsafe(self._exchange(scope, body), self._loop)
+        exchange.add_done_callback(lambda _: jobs.put(None))
+        for call, outcome in iter(jobs.get, None):
+            try:
+                result = call()
+            except Exception:
+                self._loop.call_soon_threadsafe(outcome.set_exception, MCPError(types.INTERNAL_ERROR, "It failed."))
+                raise
+            self._loop.call_soon_threadsafe(outcome.set_result, result)
+        start, *parts = exchange.result()
+        headers = {name.decode(): value.decode() for name, value in start["headers"]}
+        return HttpResponse(b"".join(part["body"] for part in parts), status=start["status"], headers=headers)
+
+    async def _exchange(self, scope: Scope, body: bytes) -> list[Message]:
+        received: asyncio.Queue[Message] = asyncio.Queue()
+        received.put_nowait({"type": "http.request", "body": body})
+        sent: list[Message] = []
+
+        async def send(message: Message) -> None:
+            sent.append(message)
+
+        await self._manager.handle_request(scope, received.get, send)
+        return sent
 
 
-def serve(server: Server[Any], request: HttpRequest, body: bytes, **extras: Any) -> HttpResponse:
-    """Handlers find `extras` in their request's scope."""
-    scope = _scope(request) | extras
-    try:
-        reply = _without_a_loop(_reply(server, Request(scope), body))
-    except (MCPError, ValidationError):
-        reply = None
-    if reply is None:
-        return asyncio.run(_through_the_sdks_transport(server, scope, body))
-    content = reply.model_dump_json().encode()
-    return HttpResponse(content, "application/json", headers={"Content-Length": len(content)})
+async def on_request_thread(scope: Scope, call: Callable[[], Result]) -> Result:
+    outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+    scope["jobs"].put((call, outcome))
+    return await outcome
 
 
 def _scope(request: HttpRequest) -> dict[str, Any]:
@@ -58,53 +81,6 @@ def _scope(request: HttpRequest) -> dict[str, Any]:
     return {"type": "http", "method": "POST", "path": request.path, "query_string": b"", "headers": headers}
 
 
-def _without_a_loop(coroutine: Coroutine[Any, Any, Result]) -> Result:
-    try:
-        coroutine.send(None)
-    except StopIteration as end:
-        return cast(Result, end.value)
-    coroutine.close()
-    raise RuntimeError("The MCP SDK waited for something, which needs an event loop.")
-
-
-async def _reply(server: Server[Any], request: Request, body: bytes) -> types.JSONRPCResponse | None:
-    takes_json, _ = check_accept_headers(request)
-    if not takes_json or await TransportSecurityMiddleware(_security()).validate_request(request, is_post=True):
-        return None
-    call = types.JSONRPCRequest.model_validate_json(body)
-    if (connection := _connection(request, call)) is None:
-        return None
-    dispatch: Any = _Dispatch(call.id, ServerMessageMetadata(request_context=request))
-    result = await ServerRunner(server, connection, {}).on_request(dispatch, call.method, call.params)
-    return types.JSONRPCResponse(jsonrpc="2.0", id=call.id, result=result)
-
-
-def _connection(request: Request, call: types.JSONRPCRequest) -> Connection | None:
-    version = request.headers.get(MCP_PROTOCOL_VERSION_HEADER, types.DEFAULT_NEGOTIATED_VERSION)
-    if version in HANDSHAKE_PROTOCOL_VERSIONS:
-        return Connection.from_envelope(version, None, None)
-    route = classify_inbound_request({"method": call.method, "params": call.params}, headers=request.headers)
-    if isinstance(route, InboundLadderRejection):
-        return None
-    return Connection.from_envelope(route.protocol_version, route.client_info, route.client_capabilities)
-
-
-async def _through_the_sdks_transport(server: Server[Any], scope: Scope, body: bytes) -> HttpResponse:
-    received, sent = asyncio.Queue[Message](), list[Message]()
-    received.put_nowait({"type": "http.request", "body": body})
-
-    async def send(message: Message) -> None:
-        sent.append(message)
-
-    manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True, security_settings=_security())
-    async with manager.run():
-        await manager.handle_request(scope, received.get, send)
-    start, *parts = sent
-    headers = {name.decode(): value.decode() for name, value in start["headers"]}
-    return HttpResponse(b"".join(part["body"] for part in parts), status=start["status"], headers=headers)
-
-
-@cache
 def _security() -> TransportSecuritySettings:
     hosts = settings.ALLOWED_HOSTS
     origins = [f"{scheme}://{host}{port}" for scheme in ("http", "https") for host in hosts for port in ("", ":*")]

@@ -2,6 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import re_path
+from django.views.decorators.csrf import csrf_exempt
 
 from api import bodies, errors
 from api.authentication import SenderAuthentication
@@ -11,6 +12,7 @@ class _Authentication(SenderAuthentication):
     remember_for = 2
 
 
+@csrf_exempt
 def endpoint(request: HttpRequest) -> HttpResponse:
     key = _Authentication().identify(request.META.get("HTTP_AUTHORIZATION", ""))
     if request.method != "POST":
@@ -20,9 +22,9 @@ def endpoint(request: HttpRequest) -> HttpResponse:
         return response
     body = bodies.read_bytes(request)
     # The SDK is large, and a server that nobody calls through MCP should not carry it.
-    from api.mcp import server
+    from api.mcp.server import transport
 
-    return server.answer(request, body, key)
+    return transport.serve(request, body, key=key, environ=request.META)
 
 
 urlpatterns = [re_path(r"^mcp/?$", endpoint)]

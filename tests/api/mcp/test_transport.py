@@ -1,6 +1,7 @@
 import asyncio
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -10,7 +11,7 @@ from django.test import Client
 from mcp import Client as OfficialClient
 from mcp.client.streamable_http import streamable_http_client
 
-from api.mcp import transport
+from api.mcp import tools
 from ledger.actions import agents
 from ledger.models import Run
 from tests.api.mcp.calling import HANDSHAKE, MODERN, TEXT, Host, rpc, send_sms
@@ -59,34 +60,11 @@ def test_a_broken_body_is_a_json_rpc_error(caller, body):
     assert (response.status_code, response.json()["error"]["code"] in (-32700, -32600)) == (400, True)
 
 
-HELLO = {"protocolVersion": HANDSHAKE, "capabilities": {}, "clientInfo": {"name": "host", "version": "1"}}
-
-
 @pytest.mark.parametrize("version", [HANDSHAKE, MODERN])
-def test_every_answer_is_the_one_that_the_sdks_own_transport_gives(caller, monkeypatch, version):
-    # There the tools run inside an event loop, where Django allows queries only on request.
-    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-    Host(caller).send()
-    calls = [("initialize", HELLO), ("server/discover", {}), ("ping", {}), ("tools/list", {}), ("prompts/list", {})]
-    calls += [("tools/call", {"name": name}) for name in ("list_messages", "get_message", "approve", "7")]
-    requests = [rpc(caller.key, *call, version=version) for call in calls]
-    headers, body = rpc(caller.key, "tools/call", {"name": "list_messages"}, version=version)
-    for change in ({"Accept": "text/html"}, {"MCP-Protocol-Version": "2099-01-01"}, {"Mcp-Name": "send_sms"}):
-        requests.append((headers | change, body))
-    for change in ({"id": "é"}, {"id": 2**70}, {"id": 1.5}, {"id": None}, {"jsonrpc": "1.0"}, {"params": None}):
-        requests.append((headers, body | change))
+def test_a_tool_runs_on_the_thread_that_received_its_request(caller, monkeypatch, version):
+    monkeypatch.setitem(tools.BY_NAME, "list_messages", lambda *_: {"thread": threading.get_ident()})
 
-    def answers():
-        responses = [Client().post("/mcp", body, "application/json", headers=headers) for headers, body in requests]
-        return [(response.status_code, response.content and response.json()) for response in responses]
-
-    async def no_reply(*_):
-        return None
-
-    ours = answers()
-    monkeypatch.setattr(transport, "_reply", no_reply)
-
-    assert ours == answers()
+    assert Host(caller, version=version).call("list_messages") == {"thread": threading.get_ident()}
 
 
 def test_a_notification_is_acknowledged(caller):
