@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from importlib import import_module
 
 # Distinct from 1, which `reconcile` and `check` keep for what they find.
 COULD_NOT_RUN = 2
@@ -57,8 +58,10 @@ def _run(arguments: list[str]) -> None:
 
     from smsguard.environment import database_variable
 
+    os.environ["DJANGO_SETTINGS_MODULE"] = "smsguard.settings"
     try:
-        _load_settings(console=arguments[0] == "check" or arguments[0] not in COMMANDS)
+        # Left to Django, an error in the settings would be swallowed and reported as an unknown command.
+        import_module("smsguard.settings")
         execute_from_command_line(["smsguard", *arguments])
     except ImproperlyConfigured as error:
         _fail(str(error))
@@ -70,16 +73,6 @@ def _run(arguments: list[str]) -> None:
     finally:
         # Spares the exit a search of every module for garbage.
         gc.freeze()
-
-
-def _load_settings(*, console: bool) -> None:
-    """Left to Django, an error here would be swallowed and reported as an unknown command."""
-    os.environ["DJANGO_SETTINGS_MODULE"] = "smsguard.settings"
-    from smsguard.settings import INSTALLED_APPS
-
-    if not console:
-        # The same app, less the import of every page. Web processes start afresh, and so get them all.
-        INSTALLED_APPS[INSTALLED_APPS.index("django.contrib.admin")] = "django.contrib.admin.apps.SimpleAdminConfig"
 
 
 def _fail(cause: str) -> None:

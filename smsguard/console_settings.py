@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
-CONSOLE_MIDDLEWARE = ["axes.middleware.AxesMiddleware"]
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
-LOGIN_REDIRECT_URL = "admin:index"
+CSRF_FAILURE_VIEW = "ledger.admin.logins.sessions.stale_form"
+OTP_TOTP_ISSUER = "smsguard"
 
 # One name from one address, briefly, so that a stranger's guesses lock out only the stranger.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
@@ -17,7 +17,7 @@ AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=5)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
-AXES_CLIENT_IP_CALLABLE = "ledger.admin.logins.client_address"
+AXES_CLIENT_IP_CALLABLE = "ledger.admin.logins.throttle.client_address"
 AXES_LOCKOUT_TEMPLATE = "console/locked_out.html"
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
@@ -31,8 +31,9 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": "/static/console/icon.svg"}],
     "SHOW_HISTORY": False,
-    "STYLES": [f"/static/console/{name}.css" for name in ("base", "parts", "pages")],
+    "STYLES": [f"/static/console/{name}.css" for name in ("base", "parts", "pages", "login")],
     "SCRIPTS": ["/static/console/console.js"],
     "COLORS": {"primary": dict(zip(["50", *map(str, range(100, 1000, 100))], _TEAL, strict=True))},
+    "ACCOUNT": {"navigation": "ledger.admin.logins.own.account_menu"},
     "GLOBAL_CALLBACK": "ledger.admin.frame.context",
 }

@@ -7,7 +7,6 @@ import warnings
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import environ
 import phonenumbers
@@ -15,6 +14,7 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
+from ledger.values.web_address import is_web_address
 from smsguard import database_settings
 from smsguard.database_settings import POSTGRESQL, SQLITE
 
@@ -72,12 +72,7 @@ def _number(name: str, default: float, least: float, expected: str) -> float:
 
 def url(name: str) -> str:
     value = text(name)
-    try:
-        parts = urlsplit(value)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if value and not usable:
+    if value and not is_web_address(value):
         raise ImproperlyConfigured(f"{name} must be a whole address that starts with https:// or http://.")
     return value
 

@@ -84,7 +84,8 @@ INSTALLED_APPS = [
     # First, because its commands replace those of the same name below.
     "smsguard",
     "unfold",
-    "django.contrib.admin",
+    # Without autodiscovery: the URLs import the console, so commands and workers load no page.
+    "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -92,6 +93,8 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "axes",
+    "django_otp.plugins.otp_static",
+    "django_otp.plugins.otp_totp",
     "django_q",
     "rest_framework",
     "drf_spectacular",
@@ -102,14 +105,15 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     *API_MIDDLEWARE,  # noqa: F405
     "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
-    "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
+    "api.middleware.WhiteNoiseMiddleware",
+    "api.middleware.SessionMiddleware",
+    "api.middleware.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.messages.middleware.MessageMiddleware",
+    "api.middleware.AuthenticationMiddleware",
+    "api.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    *CONSOLE_MIDDLEWARE,  # noqa: F405
+    "axes.middleware.AxesMiddleware",
+    "api.middleware.ErrorsAsJson",
 ]
 
 _package = Path(__file__).resolve().parent

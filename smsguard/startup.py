@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from django.conf import settings
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import ProgrammingError, connection
 from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
 from filelock import FileLock
 
 from ledger import ids
 from ledger.models import Installation
 from smsguard import database_guard, environment
+from smsguard.postgresql.locks import advisory_lock
 from smsguard.processes import allow_many_sockets
 
 _ADVISORY_LOCK = ids.short_digest("smsguard start-up")
@@ -20,16 +24,10 @@ _ADVISORY_LOCK = ids.short_digest("smsguard start-up")
 
 @contextmanager
 def exclusively() -> Iterator[None]:
-    if connection.vendor == "sqlite":
-        with FileLock(f"{connection.settings_dict['NAME']}.lock"):
-            yield
-        return
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(%s)", [_ADVISORY_LOCK])
-        try:
-            yield
-        finally:
-            cursor.execute("SELECT pg_advisory_unlock(%s)", [_ADVISORY_LOCK])
+    """Wait until no other process on this database is setting it up."""
+    on_sqlite = connection.vendor == "sqlite"
+    with FileLock(f"{connection.settings_dict['NAME']}.lock") if on_sqlite else advisory_lock(_ADVISORY_LOCK):
+        yield
 
 
 def migrate() -> None:
@@ -59,6 +57,7 @@ def prepare() -> None:
     allow_many_sockets()
     registry.configured()
     migrate()
+    _shorten_sessions()
     digest = _secret_digest()
     installation, _ = Installation.objects.get_or_create(id=Installation.ID, defaults={"secret_digest": digest})
     if not installation.secret_digest:
@@ -72,6 +71,12 @@ def prepare() -> None:
 
 def adopt_secret_key() -> None:
     Installation.objects.update_or_create(id=Installation.ID, defaults={"secret_digest": _secret_digest()})
+
+
+def _shorten_sessions() -> None:
+    """A session that began under a longer limit must not outlast the present one."""
+    latest = timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)
+    Session.objects.filter(expire_date__gt=latest).update(expire_date=latest)
 
 
 def _secret_digest() -> str:

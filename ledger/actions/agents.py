@@ -3,9 +3,10 @@
 import hashlib
 import secrets
 
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.utils import timezone
 
+from ledger.actions.turns import one_at_a_time
 from ledger.errors import Invalid
 from ledger.models import Agent, ApiKey, Event, Tally
 
@@ -14,24 +15,34 @@ LARGEST_LIMIT = 2_000_000_000
 
 
 def add(name: str, *, sandbox: bool = False, run_budget: int | None = None, by: str) -> tuple[Agent, str]:
-    """Returns the agent and its first key."""
+    """Create an agent, and return it with its first key."""
+    with transaction.atomic():
+        agent = create(name, sandbox=sandbox, run_budget=run_budget, by=by)
+        return agent, issue_key(agent, by=by)
+
+
+def create(name: str, *, sandbox: bool = False, run_budget: int | None = None, by: str) -> Agent:
+    """Create an agent that has no key yet."""
     name = name.strip()
     if not 0 < len(name) <= LONGEST_NAME or not name.isprintable():
         raise Invalid("name", f"An agent's name needs 1 to {LONGEST_NAME} printable characters.")
     if run_budget is not None and not 0 <= run_budget <= LARGEST_LIMIT:
         raise Invalid("budget", f"The budget must be a whole number from 0 to {LARGEST_LIMIT:,}.")
-    try:
-        with transaction.atomic():
-            agent = Agent.objects.create(name=name, sandbox=sandbox, run_budget=run_budget)
-            Tally.objects.create(agent=agent)
-            Event.objects.create(kind=Event.Kind.AGENT_ADDED, agent=agent, actor=by)
-            return agent, issue_key(agent, by=by)
-    except IntegrityError:
-        raise Invalid("name", f"There is already an agent named {name!r}.") from None
+    with one_at_a_time():
+        check_name_is_free(name)
+        agent = Agent.objects.create(name=name, sandbox=sandbox, run_budget=run_budget)
+        Tally.objects.create(agent=agent)
+        Event.objects.create(kind=Event.Kind.AGENT_ADDED, agent=agent, actor=by)
+    return agent
+
+
+def check_name_is_free(name: str) -> None:
+    if Agent.objects.filter(name=name).exists():
+        raise Invalid("name", f"There is already an agent named {name!r}.")
 
 
 def issue_key(agent: Agent, *, by: str) -> str:
-    """The only time that the key exists outside its owner's hands."""
+    """Return a further key. Only its digest is kept, so nobody can be shown it again."""
     secret = f"sg_{'test' if agent.sandbox else 'live'}_{secrets.token_hex(24)}"
     with transaction.atomic():
         key = ApiKey.objects.create(agent=agent, digest=key_digest(secret), prefix=secret[:16])

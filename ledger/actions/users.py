@@ -2,10 +2,14 @@
 
 import secrets
 
+from django.contrib.auth import SESSION_KEY
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import AnonymousUser, Group, User
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
-from django.db import IntegrityError, models, transaction
+from django.db import models, transaction
 
+from ledger.actions.turns import one_at_a_time
 from ledger.errors import Invalid, NotPossible
 from ledger.models import Event
 from ledger.models.accounts import Account
@@ -36,62 +40,116 @@ def has_role(user: User | AnonymousUser, needed: Role) -> bool:
 
 
 def account_of(user: User) -> Account:
-    return Account.objects.filter(user=user).first() or Account(user=user)
+    return getattr(user, "account", None) or Account(user_id=user.id)
+
+
+def uses_single_sign_on(user: User) -> bool:
+    return bool(account_of(user).subject)
+
+
+def find(name: str) -> User | None:
+    """Find a user by name, in any case. Where a ledger has both "ada" and "Ada", each needs its exact name."""
+    name = User.normalize_username(name.strip())
+    alike = namesakes(name)
+    return alike[0] if len(alike) == 1 else next((user for user in alike if user.username == name), None)
+
+
+def named(name: str) -> User:
+    user = find(name)
+    if user is None:
+        raise Invalid("name", f"There is no user named {name!r}; `smsguard user list` shows them.")
+    return user
+
+
+def namesakes(name: str) -> list[User]:
+    # Compared here, because SQLite knows the case of ASCII letters only.
+    names = User.objects.values_list("username", flat=True)
+    return list(User.objects.filter(username__in=[other for other in names if other.casefold() == name.casefold()]))
 
 
 def add(name: str, role: str, *, by: str) -> str:
-    """Returns the generated password."""
-    name, group, password = _checked_name(name), _group(role), _new_password()
-    try:
-        with transaction.atomic():
-            User.objects.create_user(name, password=password, is_staff=True).groups.add(group)
-            Event.objects.create(kind=Event.Kind.USER_ADDED, actor=by, data={"user": name, "role": role})
-    except IntegrityError:
-        raise Invalid("name", f"There is already a user named {name!r}.") from None
+    """Create a user who logs in with a password, and return that password."""
+    password = _new_password()
+    create(name, role, password=password, by=by)
     return password
 
 
+def create(name: str, role: str, *, password: str | None, by: str) -> User:
+    name, group, hashed = _checked_name(name), group_of(role), make_password(password)
+    with one_at_a_time():
+        taken = namesakes(name)
+        if taken:
+            raise Invalid("name", f"There is already a user named {taken[0].username!r}.")
+        user = User.objects.create(username=name, password=hashed, is_staff=True)
+        user.groups.add(group)
+        Event.objects.create(kind=Event.Kind.USER_ADDED, actor=by, data={"user": name, "role": role})
+    return user
+
+
 def set_role(user: User, role: str, *, by: str, note: str = "") -> None:
-    """Also lets a disabled user in again."""
-    group = _group(role)
+    """Give a password user a role, and let them in again if they were disabled."""
+    group = group_of(role)
     _check_someone_else(user, by)
+    if uses_single_sign_on(user):
+        raise NotPossible(f"{user} uses single sign-on, so their role follows their groups. Change those instead.")
     with transaction.atomic():
-        User.objects.filter(id=user.id).update(is_active=True, is_staff=True, is_superuser=False)
+        User.objects.filter(id=user.id).update(is_staff=True, is_superuser=False)
         user.groups.set([group])
-        _record(user, f"role set to {role}", by=by, note=note)
+        record(user, f"role set to {role}", by=by, note=note)
+        enable(user, by=by, note=note)
 
 
 def disable(user: User, *, by: str, note: str = "") -> None:
-    """The row stays, so that nobody else can take the name that their events carry."""
+    """Stop a user from logging in. The row stays, so that nobody else can take the name that their events carry."""
     _check_someone_else(user, by)
+    _set_active(user, False, by, note)
+
+
+def enable(user: User, *, by: str, note: str = "") -> None:
+    _set_active(user, True, by, note)
+
+
+def _set_active(user: User, active: bool, by: str, note: str) -> None:
     with transaction.atomic():
-        User.objects.filter(id=user.id).update(is_active=False)
-        _record(user, "disabled", by=by, note=note)
+        if User.objects.filter(id=user.id, is_active=not active).update(is_active=active):
+            # Also on the way back in: a login may have been under way as the user was disabled.
+            end_sessions(user)
+            record(user, "let in again" if active else "disabled", by=by, note=note)
+
+
+def end_sessions(user: User) -> None:
+    theirs = [row.pk for row in Session.objects.iterator() if row.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
 
 
 def reset_password(user: User, *, by: str, note: str = "") -> str:
-    """Returns the new password. The user's sessions end with the old one."""
+    """Replace a user's password, and return the new one. Their sessions end with the old one."""
     password = _new_password()
     set_password(user, password, by=by, note=note)
     return password
 
 
 def set_password(user: User, password: str, *, by: str, note: str = "") -> None:
+    check_password_user(user)
     user.set_password(password)
     with transaction.atomic():
         user.save(update_fields=["password"])
-        _record(user, "new password", by=by, note=note)
+        record(user, "new password", by=by, note=note)
 
 
-def named(name: str) -> User:
-    try:
-        return User.objects.get(username=User.normalize_username(name.strip()))
-    except User.DoesNotExist:
-        raise Invalid("name", f"There is no user named {name!r}; `smsguard user list` shows them.") from None
+def check_password_user(user: User) -> None:
+    if uses_single_sign_on(user):
+        raise NotPossible(f"{user} uses single sign-on, so their password and second factor are the provider's.")
 
 
-def _record(user: User, change: str, *, by: str, note: str = "") -> None:
+def record(user: User, change: str, *, by: str, note: str = "") -> None:
     Event.objects.create(kind=Event.Kind.CHANGED, actor=by, note=note, data={"user": user.username, "change": change})
+
+
+def group_of(role: str) -> Group:
+    if role not in Role.values:
+        raise Invalid("role", f"The role must be one of: {', '.join(Role.values)}.")
+    return Group.objects.get_or_create(name=role)[0]
 
 
 def _check_someone_else(user: User, by: str) -> None:
@@ -106,12 +164,6 @@ def _checked_name(name: str) -> str:
     except ValidationError:
         raise Invalid("name", "A user's name needs 1 to 150 letters, digits or @ . + - _ and no spaces.") from None
     return name
-
-
-def _group(role: str) -> Group:
-    if role not in Role.values:
-        raise Invalid("role", f"The role must be one of: {', '.join(Role.values)}.")
-    return Group.objects.get_or_create(name=role)[0]
 
 
 def _new_password() -> str:

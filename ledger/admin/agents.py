@@ -3,16 +3,18 @@
 from functools import partial
 from typing import Any
 
+from django.conf import settings
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, reverse
 from django.utils import timezone
 
-from ledger.actions import agents, edits
+from ledger.actions import agent_settings, agents
+from ledger.actions.turns import one_at_a_time
 from ledger.actions.users import Role
-from ledger.admin import pages, pausing
-from ledger.admin.agent_form import AgentSettings, NewAgent
+from ledger.admin import feed, pages, pausing, shown_once
+from ledger.admin.agent_form import AgentSettings, NewAgent, settings_of
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Agent, ApiKey
 from ledger.models.agents import LIMIT_SETTINGS
@@ -38,12 +40,19 @@ class AgentAdmin(ReadOnlyAdmin):
             route("<int:pk>/resume/", pausing.resume, "resume_agent"),
             route("<int:pk>/key/", issue_key, "issue_key"),
             route("key/<int:pk>/revoke/", revoke_key, "revoke_key"),
+            *feed.routes(),
         ]
 
     def detail_context(self, request: HttpRequest, row: Agent) -> dict[str, Any]:
-        keys = row.keys.order_by("-id")
-        limits = {name: row.limit(name) for name in LIMIT_SETTINGS}
-        return {"limits": limits, "tally": row.tally, "keys": keys, "today": self.segments_today(row)}
+        return {
+            "limits": {name: row.limit(name) for name in LIMIT_SETTINGS},
+            "daily_spend": settings.SMSGUARD_DAILY_SPEND if row.daily_spend is None else row.daily_spend,
+            "tally": row.tally,
+            "today": self.segments_today(row),
+            "keys": row.keys.order_by("-id"),
+            "ticket": shown_once.ticket(row.keys.count()),
+            **feed.panel(row),
+        }
 
     def status(self, agent: Agent) -> str:
         if agent.paused_at:
@@ -73,23 +82,34 @@ def add(request: HttpRequest) -> HttpResponse:
 
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
-    back = console.page_of(agent)
+    back, form = console.page_of(agent), AgentSettings(pages.posted(request), agent)
 
     def act(data: dict[str, Any]) -> HttpResponse:
-        values = {name: value for name, value in data.items() if name != "note"}
-        changed = edits.change_agent(agent, values, by=pages.actor(request), note=data["note"])
+        changed = agent_settings.change(agent, form.model_values(), by=pages.actor(request), note=data["note"])
         messages.success(request, "Saved. It applies from the next call." if changed else "Nothing had changed.")
         return redirect(back)
 
-    form, template = AgentSettings(pages.posted(request), agent), "console/agent_form.html"
-    return pages.ask(request, form, act, template=template, title=f"Edit {agent}", button="Save", back=back)
+    def stored() -> dict[str, Any]:
+        with one_at_a_time():
+            values = settings_of(Agent.objects.get(pk=pk))
+        # A change is quoted back, and this is a secret. A form that leaves it empty does not overwrite it.
+        values["alert_webhook"] = "set" if values["alert_webhook"] else ""
+        return {name.replace("_", " "): value for name, value in values.items()}
+
+    template, title = "console/agent_form.html", f"Edit {agent}"
+    return pages.ask(request, form, act, template=template, title=title, button="Save", back=back, stored=stored)
 
 
 def issue_key(request: HttpRequest, pk: int) -> HttpResponse:
     agent = get_object_or_404(Agent, pk=pk)
+    back = console.page_of(agent)
     if request.method != "POST":
-        return redirect(console.page_of(agent))
-    return _show_key(request, agent, agents.issue_key(agent, by=pages.actor(request)))
+        return redirect(back)
+
+    def act() -> HttpResponse:
+        return _show_key(request, agent, agents.issue_key(agent, by=pages.actor(request)))
+
+    return shown_once.issue(request, agent.keys.count, act, what="key", back=back)
 
 
 def revoke_key(request: HttpRequest, pk: int) -> HttpResponse:

@@ -65,7 +65,7 @@ def test_a_stale_form_does_not_silently_undo_a_colleagues_change(add_agent):
 
     warned = text_of(operator.post(path, stale | {"name": "renamed"}))
 
-    assert "Someone changed this agent" in warned
+    assert "require approval is now" in warned
     assert agents.named(caller.agent.name).require_approval
     operator.post(path, hidden_fields(warned) | {"name": "renamed"})
     assert not agents.named("renamed").require_approval

@@ -4,11 +4,6 @@ from ipaddress import ip_address, ip_network
 
 from django.conf import settings
 from django.http import HttpRequest
-from django.urls import URLPattern
-
-
-def routes() -> list[URLPattern]:
-    return []
 
 
 def client_address(request: HttpRequest) -> str | None:
