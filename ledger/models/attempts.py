@@ -4,32 +4,22 @@ from django.utils import timezone
 
 from ledger.ids import new_id
 from ledger.models.messages import Message
+from ledger.providers.base import Outcome
+from ledger.providers.reads import Delivery
 from ledger.states import Channel
 
 
 class Attempt(models.Model):
     """One provider call, committed before it is made. Changed only through a ledger.core.book.Book."""
 
-    class Outcome(models.TextChoices):
-        PENDING = "pending", "In flight"
-        ACCEPTED = "accepted", "Accepted"
-        RETRY = "retry", "Refused for now"
-        PERMANENT = "permanent", "Rejected"
-        FIXABLE = "fixable", "Not enabled on the account"
-        CONFIG = "config", "Refused for credentials or credit"
-        UNKNOWN = "unknown", "No usable answer"
-        SKIPPED = "skipped", "Never made"
+    Outcome = Outcome
+    Delivery = Delivery
 
     class Verdict(models.TextChoices):
         """What a person decided of a call with an unknown outcome."""
 
         SENT = "sent"
         NOT_SENT = "not_sent"
-
-    class Delivery(models.TextChoices):
-        DELIVERED = "delivered"
-        UNDELIVERED = "undelivered"
-        CANCELLED = "cancelled"
 
     id = models.UUIDField(primary_key=True, default=new_id)
     message = models.ForeignKey(Message, models.PROTECT, related_name="attempts", db_index=False)
@@ -110,7 +100,7 @@ class Part(models.Model):
     id = models.UUIDField(primary_key=True, default=new_id)
     attempt = models.ForeignKey(Attempt, models.PROTECT, related_name="parts")
     provider_message_id = models.CharField(max_length=255, db_index=True)
-    delivery = models.CharField(max_length=12, choices=Attempt.Delivery, blank=True)
+    delivery = models.CharField(max_length=12, choices=Delivery, blank=True)
     cost_micros = models.BigIntegerField(null=True)
 
     def __str__(self) -> str:

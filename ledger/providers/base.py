@@ -8,17 +8,28 @@ from enum import StrEnum
 from typing import ClassVar, Self
 from uuid import UUID
 
+from django.db.models import TextChoices
+
 # The code of an acceptance that covers only the first parts of a long text.
 PARTIAL = "partial"
 
 
-class Outcome(StrEnum):
-    ACCEPTED = "accepted"
-    RETRY = "retry"  # certainly not accepted, and worth another try
-    PERMANENT = "permanent"  # the recipient or the request is at fault
-    FIXABLE = "fixable"  # this message's sender or destination is not enabled on the account
-    CONFIG = "config"  # credentials or credit: it would hit every message
-    UNKNOWN = "unknown"  # it may have gone out
+class Outcome(TextChoices):
+    """What became of a call. An adapter answers with any of these but the first and the last."""
+
+    PENDING = "pending", "In flight"
+    ACCEPTED = "accepted", "Accepted"
+    # Certainly not accepted, and worth another try.
+    RETRY = "retry", "Refused for now"
+    # The recipient or the request is at fault.
+    PERMANENT = "permanent", "Rejected"
+    # Certainly not accepted, and an operator may be able to mend the cause: often this sender or destination.
+    FIXABLE = "fixable", "Not enabled on the account"
+    # It would hit every message.
+    CONFIG = "config", "Refused for credentials or credit"
+    # It may have gone out.
+    UNKNOWN = "unknown", "No usable answer"
+    SKIPPED = "skipped", "Never made"
 
 
 class TokenVerdict(StrEnum):
@@ -103,14 +114,14 @@ class Provider(ABC):
 
     @abstractmethod
     def send(self, outbound: Outbound) -> Answer:
-        """Make at most one send request, and return within the timeout whatever the provider does."""
+        """Make at most one request that could send, and return within the timeout whatever the provider does."""
 
     @abstractmethod
     def ping(self) -> None:
         """Make a free read that needs our credentials. Raises ProviderError if it fails."""
 
     def problems(self) -> list[str]:
-        """What would stop a first send, found without sending."""
+        """List what would stop a first send, found without sending."""
         try:
             self.ping()
         except ProviderError as error:

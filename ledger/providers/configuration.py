@@ -1,7 +1,11 @@
 """Reading a provider's settings. A ValueError names the one that is wrong."""
 
+import ipaddress
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
+
+LOCAL_SUFFIXES = (".localhost", ".local", ".internal", ".lan", ".home.arpa")
 
 
 def setting(env: Mapping[str, str], name: str, default: str = "") -> str:
@@ -9,7 +13,7 @@ def setting(env: Mapping[str, str], name: str, default: str = "") -> str:
 
 
 def credential(env: Mapping[str, str], name: str) -> str:
-    """A required setting that goes into a header or a path. The error never quotes it."""
+    """Return a required setting that goes into a header or a path. The error never quotes it."""
     value = setting(env, name)
     if not value:
         raise ValueError(f"{name} is not set.")
@@ -19,10 +23,22 @@ def credential(env: Mapping[str, str], name: str) -> str:
 
 
 def read_key_file(env: Mapping[str, str], name: str) -> bytes:
-    """The file that a setting names. Errors never quote the setting: people paste the key itself there."""
-    if not (path := setting(env, name)):
+    """Read the file that a setting names. Errors never quote the setting: people paste the key itself there."""
+    path = setting(env, name)
+    if not path:
         raise ValueError(f"{name} is not set.")
     try:
         return Path(path).expanduser().read_bytes()
     except OSError as error:
         raise ValueError(f"{name} must be the path of a readable file: {error.strerror}.") from None
+
+
+def can_reach(provider_host: str, public_url: str) -> bool:
+    """Say whether a provider could post to our address. Only a stand-in on the same host can post to a local one."""
+    host = (urlsplit(public_url).hostname or "").rstrip(".")
+    if host == provider_host:
+        return True
+    try:
+        return ipaddress.ip_address(host).is_global
+    except ValueError:
+        return "." in host and not host.endswith(LOCAL_SUFFIXES)

@@ -8,7 +8,7 @@ import orjson
 
 from ledger.providers.base import Answer, Context, Outbound, Outcome, ProviderError
 from ledger.providers.configuration import credential, setting
-from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Reply
+from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Response
 from ledger.providers.reads import (
     Cancels,
     ChecksSuppression,
@@ -41,22 +41,27 @@ DELIVERIES = {
 OPTED_OUT_CODE = re.compile(r"SUPPRESSED|OPT(ED)?_?OUT|UNSUBSCRIBED")
 NOT_ENABLED_CODE = re.compile(r"SENDER|DESTINATION|COUNTRY")
 
+# Infrai reports bad input as a 5xx. Only a sentence that says our input is the thing at fault proves that nothing was
+# sent: "Invalid reply from vendor for +1…" finds fault and quotes our number, and that text may have gone out.
+OUR_VALUE = "'ours'"
 # "to", "from" and "body" are everyday words: they count only where a sentence uses them as a field's name.
-NAMES_A_FIELD = re.compile(
-    r"""E\.164
-    | ['"`](to|from|body)['"`]
-    | \b(field|parameter)\ (to|from|body)\b
-    | (^|[:;.]\ )(to|from|body)(:|\ (must|should|is|cannot|exceeds|field|parameter)\b)
-    | \b(invalid|missing)\ (to|from)(:|\.?$|\ (number|field|parameter)\b)""",
+_FIELD = r"""['"`](to|from|body|ours)['"`] | (field|parameter)\ (to|from|body) | (to|from|body)\ (field|parameter)"""
+_NOUN = r"(to\ |from\ |phone\ |recipient\ |destination\ )number | recipient | destination | sender(\ id)?"
+_FAULT = r"invalid | malformed | missing | empty | unsupported | not\ (a\ )?valid"
+_DEMAND = r"must | should | cannot\ be\ (empty|blank) | exceeds | required | too\ long | not\ (allowed|supported|a)"
+FAULTS_OUR_INPUT = re.compile(
+    rf"""E\.164
+    | (^|[:;.,]\ )(the\ )?({_FIELD} | ({_NOUN} | number | to | from | body)(\ {OUR_VALUE})?)
+      :?\ (is\ )?({_FAULT} | {_DEMAND})\b
+    | \b({_FAULT}):?\ (value\ for\ |required\ |number:?\ )?({_FIELD} | ({_NOUN})\b | (to|from|body)(:|\.?$))""",
     re.IGNORECASE | re.VERBOSE,
 )
-FINDS_FAULT = re.compile(
-    r"E\.164|\b(must|should|invalid|not (a )?valid|malformed|required|missing|empty|too long|exceeds"
-    r"|unsupported|not (allowed|supported|a))\b",
+# The fields of somebody else's answer have the same names as ours.
+BLAMES_UPSTREAM = re.compile(
+    r"time[d ]*out|\b(upstream|response|reply|answer|receipt|result|returned|gateway|connection)\b"
+    r"|\bfrom (the )?(vendor|carrier|provider)\b",
     re.IGNORECASE,
 )
-# "Timed out sending to +1…" quotes our value too, and that text may have gone out.
-BLAMES_UPSTREAM = re.compile(r"time[d ]*out|\b(upstream|response|gateway|connection)\b", re.IGNORECASE)
 
 
 class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression):
@@ -84,7 +89,7 @@ class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression
         )
         return cls(http, setting(context.env, "INFRAI_FROM"), float(window))
 
-    def post(self, outbound: Outbound) -> Reply:
+    def post(self, outbound: Outbound) -> Response:
         key = str(outbound.message_id)
         fields = {"to": outbound.to, "body": outbound.text, "idempotency_key": key}
         if sender := outbound.sender or self.default_sender:
@@ -92,14 +97,14 @@ class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression
         headers = {**JSON, "idempotency-key": key}
         return self.http.request("POST", "/v1/sms/send", body=_encode(fields), headers=headers)
 
-    def interpret(self, reply: Reply, outbound: Outbound) -> Answer:
-        envelope = reply.json()
-        if not reply.ok or envelope.get("ok") is False:
-            return self._refusal(reply, envelope, outbound)
+    def interpret(self, response: Response, outbound: Outbound) -> Answer:
+        envelope = response.json()
+        if not response.ok or envelope.get("ok") is False:
+            return self._refusal(response, envelope, outbound)
         data, metadata = mapping(envelope.get("data")), mapping(envelope.get("metadata"))
         message_id = text(data.get("message_id")) or text(data.get("sms_id"))
         if not message_id:
-            return self.unreadable(reply)
+            return self.unreadable(response)
         return Answer(
             Outcome.ACCEPTED,
             message_ids=(message_id,),
@@ -110,17 +115,17 @@ class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression
             idempotent_replay=metadata.get("idempotent_replay") is True,
         )
 
-    def _refusal(self, reply: Reply, envelope: dict[str, Any], outbound: Outbound) -> Answer:
+    def _refusal(self, response: Response, envelope: dict[str, Any], outbound: Outbound) -> Answer:
         error = mapping(envelope.get("error"))
         code, message = text(error.get("code")), text(error.get("message"))
-        ours = (outbound.to.lstrip("+"), outbound.sender or self.default_sender, outbound.text)
-        outcome = _outcome(reply.status, code, message, ours)
+        ours = (outbound.text, outbound.to, outbound.sender or self.default_sender)
+        outcome = _outcome(response.status, code, message, ours)
         return Answer(
             outcome,
-            code or f"http_{reply.status}",
-            message or f"Infrai answered {reply.status}.",
+            code or f"http_{response.status}",
+            message,
             request_id=text(error.get("request_id") or mapping(envelope.get("metadata")).get("request_id")),
-            retry_after=reply.retry_after,
+            retry_after=response.retry_after,
             pinned=code == "VENDOR_DOWN",
             opted_out=outcome is Outcome.PERMANENT and bool(OPTED_OUT_CODE.search(code)),
         )
@@ -136,17 +141,17 @@ class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression
         return ["The Infrai account has no credit. Top it up."] if is_spent(balance) else []
 
     def _balance(self) -> str:
-        reply = self.http.request("GET", "/v1/account/balance")
+        response = self.http.request("GET", "/v1/account/balance")
         # A key that may only send is still a good key, and must be able to end an outage's probing.
-        if _error(reply, "code") == "SCOPE_INSUFFICIENT":
+        if _error(response, "code") == "SCOPE_INSUFFICIENT":
             return ""
-        return text(self._data(reply, "the balance").get("balance_usd"))
+        return text(self._data(response, "the balance").get("balance_usd"))
 
     def receipt(self, message_id: str) -> Receipt | None:
-        reply = self.http.request("GET", f"/v1/sms/status/{quote(message_id, safe='')}")
-        if reply.status == 404 and _error(reply, "code") == "SMS_MESSAGE_NOT_FOUND":
+        response = self.http.request("GET", f"/v1/sms/status/{quote(message_id, safe='')}")
+        if response.status == 404 and _error(response, "code") == "SMS_MESSAGE_NOT_FOUND":
             return None
-        data = self._data(reply, "a message's status")
+        data = self._data(response, "a message's status")
         state, code = _state(data), text(data.get("error_code"))
         return Receipt(
             message_id,
@@ -160,32 +165,32 @@ class Infrai(HttpProvider, ReadsReceipts, Cancels, ReadsUsage, ChecksSuppression
 
     def cancel(self, message_id: str) -> bool:
         path = f"/v1/sms/cancel/{quote(message_id, safe='')}"
-        reply = self.http.request("POST", path, body=_encode({"message_id": message_id}), headers=JSON)
-        if reply.status in (400, 404, 409, 422):
+        response = self.http.request("POST", path, body=_encode({"message_id": message_id}), headers=JSON)
+        if response.status in (400, 404, 409, 422):
             return False
-        data = self._data(reply, "the answer to a cancellation")
+        data = self._data(response, "the answer to a cancellation")
         return data.get("cancelled") is True or DELIVERIES.get(_state(data).lower()) is Delivery.CANCELLED
 
     def is_suppressed(self, phone: str) -> bool:
         body = _encode({"phone": phone})
-        reply = self.http.request("POST", "/v1/sms/suppression/check", body=body, headers=JSON)
-        suppressed = self._data(reply, "the suppression list").get("suppressed")
+        response = self.http.request("POST", "/v1/sms/suppression/check", body=body, headers=JSON)
+        suppressed = self._data(response, "the suppression list").get("suppressed")
         if not isinstance(suppressed, bool):
-            raise self.read_error(reply, "the suppression list")
+            raise self.read_error(response, "the suppression list")
         return suppressed
 
     def usage(self) -> Usage:
-        reply = self.http.request("GET", "/v1/account/usage")
-        usage = _usage(self._data(reply, "the bill"))
+        response = self.http.request("GET", "/v1/account/usage")
+        usage = _usage(self._data(response, "the bill"))
         if usage is None:
-            raise self.read_error(reply, "the bill")
+            raise self.read_error(response, "the bill")
         return usage
 
-    def _data(self, reply: Reply, what: str) -> dict[str, Any]:
-        envelope = reply.json()
+    def _data(self, response: Response, what: str) -> dict[str, Any]:
+        envelope = response.json()
         data = envelope.get("data")
-        if not reply.ok or envelope.get("ok") is False or not isinstance(data, dict):
-            raise self.read_error(reply, what, _error(reply, "message"))
+        if not response.ok or envelope.get("ok") is False or not isinstance(data, dict):
+            raise self.read_error(response, what, _error(response, "message"))
         return data
 
 
@@ -198,8 +203,8 @@ def _state(data: dict[str, Any]) -> str:
     return text(data.get("state")) or text(data.get("status"))
 
 
-def _error(reply: Reply, field: str) -> str:
-    return text(mapping(reply.json().get("error")).get(field))
+def _error(response: Response, field: str) -> str:
+    return text(mapping(response.json().get("error")).get(field))
 
 
 def _outcome(status: int, code: str, message: str, ours: tuple[str, ...]) -> Outcome:
@@ -216,16 +221,12 @@ def _outcome(status: int, code: str, message: str, ours: tuple[str, ...]) -> Out
 
 
 def _blames_our_input(message: str, ours: tuple[str, ...]) -> bool:
-    if BLAMES_UPSTREAM.search(message) or not FINDS_FAULT.search(message):
-        return False
-    return bool(NAMES_A_FIELD.search(message)) or any(_quotes(message, value) for value in ours if value)
-
-
-def _quotes(message: str, value: str) -> bool:
-    """A text or sender can be any word, "invalid" included, so only a number counts without quote marks."""
-    if value.isdigit() and len(value) >= 7:
-        return value in message
-    return any(f"{mark}{value}{mark}" in message for mark in "'\"`")
+    for value in filter(None, ours):
+        # A text or sender can be any word, "invalid" included, so only a number counts without quote marks.
+        is_number = value.lstrip("+").isdigit() and len(value) >= 7
+        quoted = rf"""['"`]?\+?{value.lstrip("+")}['"`]?""" if is_number else rf"""['"`]{re.escape(value)}['"`]"""
+        message = re.sub(quoted, OUR_VALUE, message)
+    return bool(FAULTS_OUR_INPUT.search(message)) and not BLAMES_UPSTREAM.search(message)
 
 
 def _usage(data: dict[str, Any]) -> Usage | None:

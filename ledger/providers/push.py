@@ -13,7 +13,7 @@ _TEN_DIGIT_TIMESTAMP = 10**9
 
 
 def payload_size(title: str, text: str) -> int:
-    """The bytes that this notification takes at whichever service needs more. A token is not payload."""
+    """Count the bytes that this notification takes at whichever service needs more. A token is not payload."""
     fcm = fcm_message(title, text, UUID(int=0), ttl=_LONGEST_TTL, expiry=_TEN_DIGIT_TIMESTAMP)
     return max(len(orjson.dumps(payload)) for payload in (apns_payload(title, text), fcm))
 
@@ -28,12 +28,13 @@ def apns_delivery_headers(message_id: UUID, expiry: int) -> dict[str, str]:
 
 
 def fcm_message(title: str, text: str, message_id: UUID, *, ttl: int, expiry: int) -> dict[str, Any]:
-    """An FCM message, less its target. The token may belong to an Android or an Apple device."""
+    """Build an FCM message, less its target. The token may belong to an Android or an Apple device."""
     return {
         "notification": _alert(title, text),
         # Android ignores collapse_key for notifications; a tag replaces the one already shown.
         "android": {"ttl": f"{min(max(ttl, 0), _LONGEST_TTL)}s", "notification": {"tag": str(message_id)}},
-        "apns": {"headers": apns_delivery_headers(message_id, expiry)},
+        # An iPhone is silent unless it is asked for a sound.
+        "apns": {"headers": apns_delivery_headers(message_id, expiry), "payload": {"aps": {"sound": "default"}}},
     }
 
 

@@ -7,8 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from enum import StrEnum
 from uuid import UUID
+
+from django.db.models import TextChoices
 
 from ledger.providers.base import Outbound, ProviderError
 from ledger.providers.webhooks import Inbound, Webhook
@@ -17,8 +18,11 @@ from ledger.providers.webhooks import Inbound, Webhook
 CLOCK_SKEW = timedelta(minutes=2)
 
 
-class Delivery(StrEnum):
-    PENDING = "pending"  # also any word that we do not know, so that it changes nothing
+class Delivery(TextChoices):
+    """How a message that a provider accepted has ended."""
+
+    # Also any word that we do not know, so that it changes nothing.
+    PENDING = "", "On its way"
     DELIVERED = "delivered"
     UNDELIVERED = "undelivered"
     CANCELLED = "cancelled"
@@ -26,7 +30,10 @@ class Delivery(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """The state of one of the provider's ids. Where a text has an id per part, it covers that part alone."""
+    """The state of one of the provider's ids.
+
+    Where a text has an id per part, it covers that part alone, unless `segments` counts them all.
+    """
 
     message_id: str
     delivery: Delivery

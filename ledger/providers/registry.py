@@ -24,10 +24,11 @@ SANDBOX = Sandbox.name
 
 @cache
 def configured() -> dict[str, Provider]:
-    """Every real provider with settings, also one that SMSGUARD_PROVIDERS leaves out of sending."""
+    """Return every real provider with settings, even one that SMSGUARD_PROVIDERS leaves out of sending."""
     known = [adapter.name for adapter in SMS_ADAPTERS]
-    if strangers := [name for name in settings.SMSGUARD_PROVIDERS if name not in known]:
-        raise ImproperlyConfigured(f"SMSGUARD_PROVIDERS names {strangers[0]!r}; choose from {', '.join(known)}.")
+    for name in settings.SMSGUARD_PROVIDERS:
+        if name not in known:
+            raise ImproperlyConfigured(f"SMSGUARD_PROVIDERS names {name!r}; choose from {', '.join(known)}.")
     return {adapter.name: _build(adapter) for adapter in SMS_ADAPTERS + PUSH_ADAPTERS if _wanted(adapter)}
 
 
@@ -53,7 +54,7 @@ def get(name: str) -> Provider | None:
 
 @cache
 def send_rate(name: str) -> float | None:
-    """The most sends a second that the account allows, if an operator has stated it."""
+    """Return the most sends a second that the account allows, if an operator has stated it."""
     return _rate(f"{name.upper()}_SEND_RATE", least=0.0001)
 
 
@@ -69,7 +70,8 @@ def forget() -> None:
 
 
 def _rate(setting: str, *, least: float) -> float | None:
-    if not (given := settings.SMSGUARD_PROVIDER_SETTINGS.get(setting)):
+    given = settings.SMSGUARD_PROVIDER_SETTINGS.get(setting)
+    if not given:
         return None
     with suppress(ValueError):
         if least <= float(given) < math.inf:
@@ -91,7 +93,8 @@ def _wanted(adapter: type[Provider]) -> bool:
 
 
 def _build(adapter: type[Provider]) -> Provider:
-    if missing := [name for name in adapter.required_settings if name not in settings.SMSGUARD_PROVIDER_SETTINGS]:
+    missing = [name for name in adapter.required_settings if name not in settings.SMSGUARD_PROVIDER_SETTINGS]
+    if missing:
         raise ImproperlyConfigured(f"{adapter.label} also needs {' and '.join(missing)}.")
     send_rate(adapter.name)
     try:

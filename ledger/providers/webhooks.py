@@ -4,13 +4,15 @@ import hmac
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
+
+from ledger.providers.values import text
 
 MAX_WEBHOOK_FIELDS = 200
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class InboundPart(NamedTuple):
     """Where one part belongs in a long reply. The handset picks `reference`, and soon uses it again."""
 
     reference: str
@@ -26,17 +28,18 @@ class Inbound:
     phone: str
     text: str
     # "STOP", "START" or "HELP" where the provider itself has acted on the reply.
+    # "YES" where that word has ended the provider's own block, if there was one, and may mean anything else too.
     opt_out_type: str = ""
-    # It is not the whole of a long reply: a keyword that stands alone in it may be the end of a sentence.
-    fragment: bool = False
     # When the provider received it, where it says.
     sent_at: datetime | None = None
     # Which of our senders got it: a number with its plus, a short code, or a name. Empty if the provider does not say.
     to: str = ""
-    # On getting it, the provider ended any block of its own on texts from `to` to this person.
-    ends_block: bool = False
     # Set where the provider posts each part of a long reply by itself.
-    place: Place | None = None
+    part: InboundPart | None = None
+
+    @property
+    def fragment(self) -> bool:
+        return self.part is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,9 +80,11 @@ def _fields(encoded: str) -> list[tuple[str, str]]:
         raise WebhookRefused(f"The request has over {MAX_WEBHOOK_FIELDS} fields.") from None
 
 
-def require(fields: dict[str, str], *needed: str) -> dict[str, str]:
-    if missing := [name for name in needed if not fields.get(name)]:
-        raise WebhookUnreadable(f"The request has no {missing[0]}. Is it meant for this address?")
+def require(fields: dict[str, Any], *needed: str) -> dict[str, Any]:
+    """Return the fields, or raise WebhookUnreadable unless each of those needed holds some text."""
+    for name in needed:
+        if not text(fields.get(name)):
+            raise WebhookUnreadable(f"The request has no {name}. Is it meant for this address?")
     return fields
 
 

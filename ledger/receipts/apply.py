@@ -8,7 +8,8 @@ from ledger.core import progress
 from ledger.core.book import Book
 from ledger.core.content import storable
 from ledger.models import Attempt, Event, Message
-from ledger.providers.base import PARTIAL
+from ledger.providers import reasons
+from ledger.providers.base import PARTIAL, Outcome
 from ledger.providers.reads import Delivery, Receipt
 from ledger.receipts import parts, schedule
 from ledger.recipients import opt_outs
@@ -25,7 +26,7 @@ FINDINGS = {
     "second_id": "The provider reported a second message for this one call, so it may have gone out twice.",
 }
 
-_MAY_HAVE_BEEN_TAKEN = (Attempt.Outcome.ACCEPTED, Attempt.Outcome.PENDING, Attempt.Outcome.UNKNOWN)
+_MAY_HAVE_BEEN_TAKEN = (Outcome.ACCEPTED, Outcome.PENDING, Outcome.UNKNOWN)
 _standing = attrgetter("outcome", "delivery", "provider_state", "error_code")
 _figures = attrgetter("cost_micros", "segments", "missing_at")
 
@@ -90,9 +91,9 @@ def _fit_to_keep(receipt: Receipt, message: Message) -> Receipt:
 
 def _accept(attempt: Attempt, receipt: Receipt) -> None:
     attempt.provider_message_id, attempt.missing_at = receipt.message_id, None
-    if attempt.outcome != Attempt.Outcome.ACCEPTED:
+    if attempt.outcome != Outcome.ACCEPTED:
         # `finished_at` is left alone: while it is empty, the provider's answer still reaches the attempt and breaker.
-        attempt.outcome, attempt.lease_until, attempt.retry_at = Attempt.Outcome.ACCEPTED, None, None
+        attempt.outcome, attempt.lease_until, attempt.retry_at = Outcome.ACCEPTED, None, None
         attempt.error_code = attempt.error_detail = ""
         attempt.unreached = False
 
@@ -110,6 +111,9 @@ def _advance(message: Message, attempt: Attempt, receipt: Receipt) -> None:
     if receipt.opted_out and attempt.error_code != Halt.OPTED_OUT and attempt.delivery != Delivery.DELIVERED:
         attempt.error_code = Halt.OPTED_OUT.value
         suppress(message, attempt)
+    if attempt.delivery == Delivery.UNDELIVERED:
+        reason = reasons.lookup(attempt.provider, attempt.error_code, undelivered=True) or reasons.NOT_DELIVERED
+        attempt.error_detail = reason.sentence
 
 
 def _is_behind(reported: str, known: str) -> bool:

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from ledger import deadlines
 from ledger.models import Attempt, Message
+from ledger.providers.base import Outcome
 from ledger.providers.reads import CLOCK_SKEW, Listed, Receipt
 from ledger.receipts import provider_ids
 
@@ -25,16 +26,17 @@ def receipts_of(message: Message, attempt: Attempt, candidates: list[Listed]) ->
 
 
 def _has_rival(message: Message, attempt: Attempt) -> bool:
-    """Whether another call without an id, of any agent, could have made the same message."""
+    """Say whether another call without an id, of any agent, could have made the same message."""
     reach = deadlines.lease() + CLOCK_SKEW
     nearby = Attempt.objects.filter(
         provider=attempt.provider,
         started_at__range=(attempt.started_at - reach, attempt.started_at + reach),
-        outcome__in=(Attempt.Outcome.PENDING, Attempt.Outcome.UNKNOWN),
+        outcome__in=(Outcome.PENDING, Outcome.UNKNOWN),
         message__recipient=message.recipient,
     )
     texts = nearby.exclude(id=attempt.id).values_list("message__text", flat=True)
-    return any(text.strip() in ("", message.text.strip()) for text in texts)
+    # A text that has been discarded, here or by the provider, could have been any.
+    return any(message.sensitive or text.strip() in ("", message.text.strip()) for text in texts)
 
 
 def _not_in_ledger(provider: str, candidates: list[Listed]) -> list[Listed]:

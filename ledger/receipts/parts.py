@@ -16,7 +16,7 @@ def has_id_per_part(attempt: Attempt) -> bool:
 
 
 def expected(message: Message, attempt: Attempt) -> int:
-    """How many parts make the whole text: as the provider's answer says, or failing that by our own count."""
+    """Count the parts that make the whole text: as the provider's answer says, or failing that by our own count."""
     if attempt.segments is None:
         return message.segments
     return attempt.segments + (attempt.error_code == PARTIAL)
@@ -24,6 +24,9 @@ def expected(message: Message, attempt: Attempt) -> int:
 
 def for_whole_text(book: Book, message: Message, attempt: Attempt, receipt: Receipt) -> Receipt:
     """Record one part's receipt, and return what is now known of the text."""
+    if receipt.segments and receipt.segments >= expected(message, attempt):
+        # It covers every part, under an id that need not be the first part's.
+        return replace(receipt, message_id=attempt.provider_message_id or receipt.message_id)
     if expected(message, attempt) <= 1 and attempt.provider_message_id in ("", receipt.message_id):
         return receipt
     parts = _record(book, attempt, receipt)

@@ -16,7 +16,7 @@ from ledger.core.group_commit import commit
 from ledger.jobs import cluster_state
 from ledger.models import Attempt, Breaker, PollTurn
 from ledger.providers import registry
-from ledger.providers.base import Provider, ProviderError
+from ledger.providers.base import Outcome, Provider, ProviderError
 from ledger.providers.reads import ReadsReceipts, Throttled
 from ledger.receipts import questions, schedule
 
@@ -85,7 +85,7 @@ class Turn:
         # Seconds for which the provider is to be left alone. Setting it ends the turn.
         self.rest = 0.0
         self._failures = 0
-        self._unsaved: deque[questions.Heard] = deque()
+        self._unsaved: deque[questions.PollResult] = deque()
         self._saved_at = time.monotonic()
         self._room = threading.Semaphore(MOST_IN_FLIGHT)
 
@@ -115,7 +115,7 @@ class Turn:
 
     def _most_pressing(self) -> list[Attempt]:
         """Unknowns, first polls, then the latest to fall due, so that a backlog gets only the time left over."""
-        tier = Case(When(outcome=Attempt.Outcome.UNKNOWN, then=0), When(polls=0, delivery="", then=1), default=2)
+        tier = Case(When(outcome=Outcome.UNKNOWN, then=0), When(polls=0, delivery="", then=1), default=2)
         most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
         due = _due(self.provider)
         if earliest := due.order_by("-poll_at").values_list("poll_at", flat=True)[MOST_CONSIDERED - 1 :].first():
@@ -130,8 +130,8 @@ class Turn:
 
     def _poll(self, attempt: Attempt) -> None:
         try:
-            if heard := self._ask(attempt):
-                self._unsaved.append(heard)
+            if result := self._ask(attempt):
+                self._unsaved.append(result)
         finally:
             self._room.release()
 
@@ -140,22 +140,22 @@ class Turn:
         self._saved_at = time.monotonic()
         by_agent = defaultdict(list)
         while self._unsaved:
-            heard = self._unsaved.popleft()
-            by_agent[heard.attempt.message.agent_id].append(heard)
-        for agent_id, answers in by_agent.items():
-            commit(agent_id, questions.record, answers)
+            result = self._unsaved.popleft()
+            by_agent[result.attempt.message.agent_id].append(result)
+        for agent_id, results in by_agent.items():
+            commit(agent_id, questions.record, results)
 
-    def _ask(self, attempt: Attempt) -> questions.Heard | None:
+    def _ask(self, attempt: Attempt) -> questions.PollResult | None:
         try:
-            heard = questions.ask(self.provider, attempt)
+            result = questions.ask(self.provider, attempt)
         except Throttled as refusal:
             self.rest = min(refusal.seconds or REST_AFTER_429, LONGEST_REST)
             return None
         except Exception as error:
             self._count_failure(attempt, error)
-            return questions.Heard(attempt, failed=True)
+            return questions.PollResult(attempt, failed=True)
         self._failures = 0
-        return heard
+        return result
 
     def _count_failure(self, attempt: Attempt, error: Exception) -> None:
         fields = {"provider": self.provider.name, "attempt": attempt.id}

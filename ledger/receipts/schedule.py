@@ -5,6 +5,8 @@ from enum import Enum, auto
 
 from ledger.models import Attempt
 from ledger.providers import reads, registry
+from ledger.providers.base import Outcome
+from ledger.providers.reads import Delivery
 from ledger.sending.settle import FIRST_POLL
 from ledger.states import Halt
 
@@ -27,14 +29,14 @@ class Question(Enum):
 
 def open_question(attempt: Attempt) -> Question | None:
     provider = registry.get(attempt.provider)
-    failed = attempt.outcome == Attempt.Outcome.PERMANENT or attempt.delivery == Attempt.Delivery.UNDELIVERED
+    failed = attempt.outcome == Outcome.PERMANENT or attempt.delivery == Delivery.UNDELIVERED
     if failed and isinstance(provider, reads.ChecksSuppression) and attempt.error_code != Halt.OPTED_OUT:
         return Question.SUPPRESSION
-    if attempt.outcome == Attempt.Outcome.UNKNOWN and isinstance(provider, reads.FindsOrphans):
+    if attempt.outcome == Outcome.UNKNOWN and isinstance(provider, reads.FindsOrphans):
         return Question.ORPHAN
-    if attempt.outcome == Attempt.Outcome.ACCEPTED and isinstance(provider, reads.ReadsReceipts):
+    if attempt.outcome == Outcome.ACCEPTED and isinstance(provider, reads.ReadsReceipts):
         unpriced = provider.prices_come_late and attempt.cost_micros is None
-        unfinished = not attempt.delivery or (unpriced and attempt.delivery != Attempt.Delivery.CANCELLED)
+        unfinished = not attempt.delivery or (unpriced and attempt.delivery != Delivery.CANCELLED)
         return Question.RECEIPT if unfinished and not attempt.missing_at else None
     return None
 

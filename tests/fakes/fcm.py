@@ -14,6 +14,7 @@ from tests.fakes.server import FakeServer
 FCM_ERRORS = {
     "INVALID_ARGUMENT": (400, "INVALID_ARGUMENT"),
     "THIRD_PARTY_AUTH_ERROR": (401, "UNAUTHENTICATED"),
+    "APNS_AUTH_ERROR": (401, "UNAUTHENTICATED"),
     "SENDER_ID_MISMATCH": (403, "PERMISSION_DENIED"),
     "UNREGISTERED": (404, "NOT_FOUND"),
     "QUOTA_EXCEEDED": (429, "RESOURCE_EXHAUSTED"),
@@ -105,7 +106,7 @@ class FakeFcm(FakeServer):
     async def read_call(self, request):
         message = (await request.json())["message"]
         tag = message["android"]["notification"]["tag"]
-        return Call(message["token"], message["notification"]["body"], "", tag, message)
+        return Call(message.get("fid") or message["token"], message["notification"]["body"], "", tag, message)
 
     def success(self, sent):
         return web.json_response({"name": sent.id})

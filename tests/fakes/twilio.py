@@ -3,14 +3,14 @@
 import secrets
 from datetime import datetime
 from email.utils import formatdate
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 from aiohttp import web
 from twilio.request_validator import RequestValidator
 
-from ledger.providers.http import FORM
+from ledger.providers.http import FORM, basic_token
 from ledger.values.segments import measure
-from tests.fakes.script import Call
+from tests.fakes.script import Call, refuse
 from tests.fakes.webhooks import Callback, CallingFake
 
 STATUSES = {20003: 401, 20005: 403, 20404: 404, 20429: 429, 20500: 500, 20503: 503, 30409: 409}
@@ -22,12 +22,22 @@ class FakeTwilio(CallingFake):
     auth_token = "fake-twilio-auth-token"
     sender = "+12025550100"
     login = f"{account_sid}:{auth_token}"
+    api_key = "SK" + "0" * 31 + "2"
+    api_secret = "fake-twilio-api-secret"
     bad_credentials_code = 20003
 
     def __init__(self, **options):
         super().__init__(**options)
         self.new_state = "sent"
         self.account_status = "active"
+        # A "Trial" account refuses every text of ours.
+        self.account_type = "Full"
+        # Whether Message Redaction is set up, without which ContentRetention is refused.
+        self.can_discard = True
+        # Hosts that are refused in a StatusCallback.
+        self.unreachable_hosts = {"localhost"}
+        # Whether a Messaging Service reaches its recipients by RCS.
+        self.rcs = False
         self.balance = "15.50"
         # Of one segment. A message has no price, and no date to be listed by, while it is queued.
         self.price_micros = 7900
@@ -77,6 +87,25 @@ class FakeTwilio(CallingFake):
             web.get(account + ".json", self.reading(self._account)),
         ]
 
+    def authorised(self, request):
+        """A Standard API key may do anything but read the account."""
+        by_key = request.headers.get("Authorization") == f"Basic {basic_token(self.api_key, self.api_secret)}"
+        return super().authorised(request) or (by_key and not request.path.endswith(f"{self.account_sid}.json"))
+
+    def next_behaviour(self, call):
+        if urlsplit(call.fields.get("StatusCallback", "")).hostname in self.unreachable_hosts:
+            return refuse(21609)
+        if "ContentRetention" in call.fields and not self.can_discard:
+            return refuse(30029)
+        if self.account_type == "Trial":
+            return refuse(572006)
+        if len(call.text.encode("utf-16-le")) > 2 * 1600:
+            return refuse(21617)
+        return super().next_behaviour(call)
+
+    def _address(self, sent):
+        return f"rcs:{sent.to}" if self.rcs and "MessagingServiceSid" in sent.fields else sent.to
+
     def new_id(self):
         return f"SM{secrets.token_hex(16)}"
 
@@ -105,9 +134,9 @@ class FakeTwilio(CallingFake):
             "account_sid": self.account_sid,
             "status": state,
             "direction": "outbound-api",
-            "to": sent.to,
+            "to": self._address(sent),
             "from": self.sender if "MessagingServiceSid" in sent.fields else sent.sender,
-            "body": sent.text,
+            "body": "" if sent.fields.get("ContentRetention") == "discard" else sent.text,
             "num_segments": str(segments),
             "price": f"-{segments * self.price_micros / 1e6:.5f}" if has_left else None,
             "price_unit": "USD",
@@ -128,7 +157,7 @@ class FakeTwilio(CallingFake):
         return await self._fetch(request)
 
     async def _list(self, request):
-        wanted = [sent for sent in self.accepted if request.query.get("To", sent.to) == sent.to]
+        wanted = [sent for sent in self.accepted if request.query.get("To") in (None, self._address(sent))]
         dated = [(sent.time, self._resource(sent, sent.state)) for sent in wanted]
         dated += [(at, _received(at, fields)) for at, fields in self.replies]
         dated.sort(key=lambda pair: -pair[0])
@@ -140,7 +169,7 @@ class FakeTwilio(CallingFake):
         return web.json_response({"balance": self.balance, "currency": "USD"})
 
     async def _account(self, request):
-        return web.json_response({"sid": self.account_sid, "status": self.account_status})
+        return web.json_response({"sid": self.account_sid, "status": self.account_status, "type": self.account_type})
 
 
 def _date(seconds):

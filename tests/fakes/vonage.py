@@ -1,10 +1,14 @@
 """Vonage's SMS and Reports APIs. Its callbacks are signed by the official package."""
 
+import hashlib
 import json
 import secrets
 from datetime import UTC, datetime
+from decimal import Decimal
 from urllib.parse import urlencode
+from uuid import uuid4
 
+import jwt
 from aiohttp import web
 
 from ledger.providers.http import FORM, JSON
@@ -23,7 +27,7 @@ class FakeVonage(CallingFake):
 
     api_key = "abcd1234"
     api_secret = "fake-vonage-api-secret"
-    signature_secret = "fake-vonage-signature-secret"
+    signature_secret = "fake-vonage-signature-secret-0123456789"
     webhook_token = "fake-vonage-url-token"
     sender = "12025550100"
     login = f"{api_key}:{api_secret}"
@@ -34,10 +38,13 @@ class FakeVonage(CallingFake):
         self.new_state = "accepted"
         # Whether callbacks are signed; if not, `env` sets a token for the URL.
         self.signs = signs
-        # How callbacks carry their fields: "form", "json" or "query".
+        # How callbacks carry their fields: "form", "json" or "query"; or "messages" for the Messages API's format.
         self.style = style
         # Without next links, a report that does not fit in a page is only marked TRUNCATED.
         self.next_links = True
+        self.reports_enabled = True
+        # Vonage charges for each.
+        self.records_read = 0
         self.balance = 10.25
         self.price = "0.03330000"
         self.parts = {}
@@ -55,6 +62,10 @@ class FakeVonage(CallingFake):
         }
 
     def status_callback(self, sent, state="delivered", error_code="", part=0):
+        if self.style == "messages":
+            return self._messages_api_callback(
+                sent.fields["callback"], self._messages_api_status(sent, state, error_code)
+            )
         fields = {
             "messageId": self.parts[sent.id][part],
             "msisdn": sent.to.lstrip("+"),
@@ -67,13 +78,50 @@ class FakeVonage(CallingFake):
         return self._callback(sent.fields["callback"], fields)
 
     def status_callbacks(self, sent, state):
-        parts = range(len(self.parts[sent.id])) if "callback" in sent.fields else ()
+        parts = range(1 if self.style == "messages" else len(self.parts[sent.id])) if "callback" in sent.fields else ()
         return [self.status_callback(sent, state, part=part) for part in parts]
 
     def reply_callback(self, public_url, phone, text, **fields):
         token = "" if self.signs else f"?token={self.webhook_token}"
+        if self.style == "messages":
+            reply = {"message_uuid": str(uuid4()), "from": phone.lstrip("+"), "to": self.sender}
+            reply |= {"message_type": "text", "text": text, "sms": {"num_messages": "1"}}
+            return self._messages_api_callback(f"{public_url}/webhooks/vonage/inbound{token}", {**reply, **fields})
         reply = {"messageId": self.new_id(), "msisdn": phone.lstrip("+"), "to": self.sender, "text": text}
         return self._callback(f"{public_url}/webhooks/vonage/inbound{token}", {**reply, **fields})
+
+    def long_reply_callbacks(self, public_url, phone, texts, reference="7"):
+        """One callback for each part of a long reply."""
+        shared = {"concat": "true", "concat-ref": reference, "concat-total": str(len(texts))}
+        return [
+            self.reply_callback(public_url, phone, text, **shared, **{"concat-part": str(number)})
+            for number, text in enumerate(texts, 1)
+        ]
+
+    def _messages_api_status(self, sent, state, error_code):
+        """One status covers every part."""
+        parts = len(self.parts[sent.id])
+        error = {"type": f"https://developer.vonage.com/api-errors/messages#{error_code}", "title": error_code}
+        return {
+            "message_uuid": sent.id,
+            "to": sent.to.lstrip("+"),
+            "from": sent.sender,
+            "status": state,
+            "client_ref": sent.key,
+            "usage": {"currency": "EUR", "price": str(Decimal(self.price) * parts)},
+            "sms": {"count_total": str(parts)},
+            **({"error": error} if error_code else {}),
+        }
+
+    def _messages_api_callback(self, url, fields):
+        timestamp = datetime.fromtimestamp(self.clock(), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        body = json.dumps({"channel": "sms", "timestamp": timestamp, **fields}).encode()
+        return Callback(url, body, JSON | (self.jwt_header(body) if self.signs else {}))
+
+    def jwt_header(self, body, secret=None, **changes):
+        claims = {"iat": int(self.clock()), "jti": str(uuid4()), "iss": "Vonage", "api_key": self.api_key}
+        claims |= {"payload_hash": hashlib.sha256(body).hexdigest(), **changes}
+        return {"Authorization": f"Bearer {jwt.encode(claims, secret or self.signature_secret, 'HS256')}"}
 
     def _callback(self, url, fields):
         if self.signs:
@@ -139,6 +187,8 @@ class FakeVonage(CallingFake):
         return web.json_response({"value": self.balance, "autoReload": False})
 
     async def _report(self, request):
+        if not self.reports_enabled:
+            return web.json_response({"title": "Forbidden", "detail": "Reports is not enabled"}, status=403)
         query = request.query
         if "id" in query:
             rows = [(sent, query["id"]) for sent in self.accepted if query["id"] in self.parts[sent.id]]
@@ -147,7 +197,9 @@ class FakeVonage(CallingFake):
             if not 0 < end - start <= 86400:
                 return web.json_response({"title": "Unprocessable entity"}, status=422)
             rows = [(sent, part) for sent in self.accepted if start <= sent.time < end for part in self.parts[sent.id]]
+        rows = [(sent, part) for sent, part in rows if query.get("to") in (None, sent.to.lstrip("+"))]
         page, link = self.page_of(rows, request, "cursor", 1000)
+        self.records_read += len(page)
         return web.json_response(
             {
                 "request_status": "TRUNCATED" if link else "SUCCESS",

@@ -9,12 +9,10 @@ import orjson
 
 from ledger.providers.base import Answer, Context, Outbound, Outcome, TokenVerdict
 from ledger.providers.configuration import credential, read_key_file, setting
-from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Reply
+from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Response
 from ledger.providers.push import apns_delivery_headers, apns_payload
 from ledger.providers.values import text
 
-# Apple asks for this wait after any 5xx.
-SERVER_ERROR_WAIT = 15 * 60.0
 # Apple wants connections kept open, but a NAT that forgets one in silence would cost an unknown.
 IDLE_SECONDS = 120.0
 NO_DEVICE = "0" * 64
@@ -31,12 +29,6 @@ REASON_OUTCOMES = {
 ISOLATED_REASONS = {"TooManyRequests", "IdleTimeout"}
 # A wrong environment or topic gives these for good tokens too.
 SUSPECT_REASONS = {"BadDeviceToken", "DeviceTokenNotForTopic"}
-ADVICE = {
-    "BadDeviceToken": "A development build's token works only with Apple's sandbox: check APNS_BASE_URL.",
-    "DeviceTokenNotForTopic": "The token belongs to another app: check APNS_TOPIC.",
-    "ExpiredProviderToken": "The token was under 30 minutes old by this machine's clock: check the clock.",
-    "InvalidProviderToken": "Check APNS_KEY_FILE, APNS_KEY_ID and APNS_TEAM_ID.",
-}
 
 
 class Apns(HttpProvider):
@@ -68,49 +60,47 @@ class Apns(HttpProvider):
         )
         return cls(http, tokens.current)
 
-    def post(self, outbound: Outbound) -> Reply:
+    def post(self, outbound: Outbound) -> Response:
         headers = apns_delivery_headers(outbound.message_id, int(outbound.expires_at.timestamp()))
         body = orjson.dumps(apns_payload(outbound.title, outbound.text))
         return self._notify(outbound.to, body, {**headers, "apns-id": str(outbound.attempt_id)})
 
-    def interpret(self, reply: Reply, outbound: Outbound) -> Answer:
-        if reply.status != 200:
-            return _refusal(reply)
+    def interpret(self, response: Response, outbound: Outbound) -> Answer:
+        if response.status != 200:
+            return _refusal(response)
         return Answer(
             Outcome.ACCEPTED,
-            message_ids=(reply.headers.get("apns-id") or str(outbound.attempt_id),),
-            request_id=reply.headers.get("apns-unique-id", ""),
+            message_ids=(response.headers.get("apns-id") or str(outbound.attempt_id),),
+            request_id=response.headers.get("apns-unique-id", ""),
         )
 
     def ping(self) -> None:
         """APNs has no read. It is asked to notify a device that cannot exist, and should blame the device."""
-        reply = self._notify(NO_DEVICE, b'{"aps":{}}', {})
-        if (refusal := _refusal(reply)).token is None:
-            raise self.read_error(reply, "the state of the service", refusal.code)
+        response = self._notify(NO_DEVICE, b'{"aps":{}}', {})
+        refusal = _refusal(response)
+        if refusal.token is None:
+            raise self.read_error(response, "the state of the service", refusal.code)
 
-    def _notify(self, token: str, body: bytes, headers: dict[str, str]) -> Reply:
+    def _notify(self, token: str, body: bytes, headers: dict[str, str]) -> Response:
         # Dots are escaped too, or a token of ".." would climb out of its segment.
         segment = quote(token, safe="", errors="replace").replace(".", "%2E")
         headers = {**headers, "authorization": f"bearer {self._provider_token()}"}
         return self.http.request("POST", f"/3/device/{segment}", body=body, headers=headers)
 
 
-def _refusal(reply: Reply) -> Answer:
-    error = reply.json()
+def _refusal(response: Response) -> Answer:
+    error = response.json()
     reason = text(error.get("reason"))
-    code = reason or f"http_{reply.status}"
-    detail = f"APNs answered {reply.status} {reason}".strip() + f". {ADVICE.get(reason, '')}".rstrip()
-    if reply.status == 410:
+    code = reason or f"http_{response.status}"
+    if response.status == 410:
         since = _from_milliseconds(text(error.get("timestamp")))
-        return Answer(Outcome.PERMANENT, code, detail, token=TokenVerdict.DEAD, token_dead_since=since)
-    # Without a reason the 5xx is not Apple's own, and the notification may have got through.
-    if reply.status >= 500 and reason:
-        return Answer(Outcome.RETRY, code, detail, retry_after=max(SERVER_ERROR_WAIT, reply.retry_after or 0))
+        return Answer(Outcome.PERMANENT, code, token=TokenVerdict.DEAD, token_dead_since=since)
+    # Apple allows another try after a 5xx, but does not say that it took nothing. So that stays unknown.
+    outcome = STATUS_OUTCOMES.get(response.status, Outcome.UNKNOWN)
     return Answer(
-        REASON_OUTCOMES.get(reason) or STATUS_OUTCOMES.get(reply.status, Outcome.UNKNOWN),
+        REASON_OUTCOMES.get(reason, outcome) if response.status < 500 else outcome,
         code,
-        detail,
-        retry_after=reply.retry_after,
+        retry_after=response.retry_after,
         isolated=reason in ISOLATED_REASONS,
         token=TokenVerdict.SUSPECT if reason in SUSPECT_REASONS else None,
     )

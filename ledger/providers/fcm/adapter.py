@@ -10,7 +10,7 @@ import orjson
 
 from ledger.providers.base import Answer, Context, Outbound, Outcome, TokenVerdict
 from ledger.providers.configuration import read_key_file, setting
-from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Reply
+from ledger.providers.http import JSON, STATUS_OUTCOMES, Http, HttpProvider, Response
 from ledger.providers.push import fcm_message
 from ledger.providers.values import mapping, text
 
@@ -26,10 +26,13 @@ CODE_OUTCOMES = {
     # Another project's token, or no Apple credentials at Firebase: other devices may be fine.
     "SENDER_ID_MISMATCH": Outcome.FIXABLE,
     "THIRD_PARTY_AUTH_ERROR": Outcome.FIXABLE,
+    "APNS_AUTH_ERROR": Outcome.FIXABLE,
 }
 # INVALID_ARGUMENT and QUOTA_EXCEEDED each have several causes, told apart only by their words.
-NAMES_THE_TOKEN = re.compile(r"registration token|\bmessage\.token\b", re.IGNORECASE)
+NAMES_THE_TOKEN = re.compile(r"registration token|\bmessage\.(token|fid)\b", re.IGNORECASE)
 NAMES_THE_DEVICE = re.compile(r"device", re.IGNORECASE)
+# A Firebase installation id. A registration token is several times as long.
+INSTALLATION_ID = re.compile(r"[A-Za-z0-9_-]{22}")
 ACCESS_TOKEN = re.compile(r"\bya29\.\S+|(?<=Bearer )\S+")
 
 
@@ -42,8 +45,8 @@ class _Error:
     details: str
 
     @classmethod
-    def of(cls, reply: Reply) -> Self:
-        error = mapping(reply.json().get("error"))
+    def of(cls, response: Response) -> Self:
+        error = mapping(response.json().get("error"))
         details = error.get("details")
         items = [mapping(item) for item in details] if isinstance(details, list) else []
         codes = (text(item.get("errorCode")) for item in items if text(item.get("@type")).endswith(".FcmError"))
@@ -79,63 +82,63 @@ class Fcm(HttpProvider):
         base_url = setting(context.env, "FCM_BASE_URL", "https://fcm.googleapis.com")
         return cls(Http(base_url, setting="FCM_BASE_URL", timeout=context.timeout, headers=JSON), account)
 
-    def post(self, outbound: Outbound) -> Reply:
+    def post(self, outbound: Outbound) -> Response:
         expiry = int(outbound.expires_at.timestamp())
         message = fcm_message(
             outbound.title, outbound.text, outbound.message_id, ttl=expiry - int(time.time()), expiry=expiry
         )
-        return self._submit({"message": {"token": outbound.to, **message}})
+        target = "fid" if INSTALLATION_ID.fullmatch(outbound.to) else "token"
+        return self._submit({"message": {target: outbound.to, **message}})
 
-    def interpret(self, reply: Reply, outbound: Outbound) -> Answer:
-        if not reply.ok:
-            return _refusal(reply, outbound.to)
-        if name := text(reply.json().get("name")):
+    def interpret(self, response: Response, outbound: Outbound) -> Answer:
+        if not response.ok:
+            return _refusal(response, outbound.to)
+        if name := text(response.json().get("name")):
             return Answer(Outcome.ACCEPTED, message_ids=(name,))
-        return self.unreadable(reply)
+        return self.unreadable(response)
 
     def ping(self) -> None:
         """A dry run, which needs the same permission as a send and delivers nothing."""
-        reply = self._submit({"validate_only": True, "message": {"topic": "smsguard-check"}})
-        if not (reply.ok and text(reply.json().get("name"))):
-            raise self.read_error(reply, "the result of a dry run", _Error.of(reply).message)
+        response = self._submit({"validate_only": True, "message": {"topic": "smsguard-check"}})
+        if not (response.ok and text(response.json().get("name"))):
+            raise self.read_error(response, "the result of a dry run", _Error.of(response).message)
 
-    def _submit(self, request: dict[str, Any]) -> Reply:
+    def _submit(self, request: dict[str, Any]) -> Response:
         """The token and the request share one timeout, since the ledger's lease counts on it."""
         deadline = time.monotonic() + self.http.timeout
         token = self._account.access_token(deadline)
-        reply = self.http.request(
+        response = self.http.request(
             "POST",
             self._path,
             body=orjson.dumps(request),
             headers={"authorization": f"Bearer {token}"},
             timeout=deadline - time.monotonic(),
         )
-        if reply.status == 401 and _Error.of(reply).code not in CODE_OUTCOMES:
+        if response.status == 401 and _Error.of(response).code not in CODE_OUTCOMES:
             self._account.forget(token)
-        return reply
+        return response
 
 
-def _refusal(reply: Reply, token: str) -> Answer:
-    error = _Error.of(reply)
-    outcome = _outcome(reply.status, error.code)
+def _refusal(response: Response, token: str) -> Answer:
+    error = _Error.of(response)
+    outcome = _outcome(response.status, error.code)
     said = error.message.replace(token, "[token]") if token else error.message
     return Answer(
         outcome,
-        error.code or f"http_{reply.status}",
-        said or f"FCM answered {reply.status}.",
-        retry_after=_wait(reply) if outcome is Outcome.RETRY else None,
-        isolated=reply.status == 429 and error.mentions(NAMES_THE_DEVICE),
+        error.code or f"http_{response.status}",
+        said,
+        retry_after=_wait(response) if outcome is Outcome.RETRY else None,
+        isolated=response.status == 429 and error.mentions(NAMES_THE_DEVICE),
         token=error.verdict,
     )
 
 
 def _outcome(status: int, code: str) -> Outcome:
     if status >= 500:
-        # Without an error body the 5xx is not FCM's own, and the notification may have got through.
-        return Outcome.RETRY if code else Outcome.UNKNOWN
+        # Google advises another try, but notifications that it answered so have been delivered.
+        return Outcome.UNKNOWN
     return CODE_OUTCOMES.get(code) or STATUS_OUTCOMES.get(status, Outcome.UNKNOWN)
 
 
-def _wait(reply: Reply) -> float:
-    usual = QUOTA_WAIT if reply.status == 429 else SHORTEST_WAIT
-    return max(reply.retry_after or usual, SHORTEST_WAIT)
+def _wait(response: Response) -> float:
+    return max(response.retry_after or QUOTA_WAIT, SHORTEST_WAIT)

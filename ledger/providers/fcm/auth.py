@@ -11,7 +11,7 @@ from google.auth.exceptions import GoogleAuthError
 from google.oauth2.service_account import Credentials
 
 from ledger.providers.base import Answer, Outcome
-from ledger.providers.http import STATUS_OUTCOMES, CallFailed, Http, Reply
+from ledger.providers.http import STATUS_OUTCOMES, CallFailed, Http, Response
 from ledger.providers.values import json_object, text
 
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
@@ -77,21 +77,23 @@ class ServiceAccount:
     ) -> SimpleNamespace:
         """The transport for google-auth. It raises failures, which the library would sleep on and retry."""
         try:
-            reply = self._endpoint.request(method, "", body=body, headers=headers, timeout=deadline - time.monotonic())
+            response = self._endpoint.request(
+                method, "", body=body, headers=headers, timeout=deadline - time.monotonic()
+            )
         except CallFailed as failure:
             raise NoAccessToken(str(failure)) from None
-        if reply.status != 200:
-            raise _refusal(reply)
-        token = reply.json().get("access_token")
+        if response.status != 200:
+            raise _refusal(response)
+        token = response.json().get("access_token")
         if not (isinstance(token, str) and _FIT_FOR_A_HEADER.fullmatch(token)):
             raise NoAccessToken("Google's answer held none.")
-        return SimpleNamespace(status=reply.status, headers=reply.headers, data=reply.body)
+        return SimpleNamespace(status=response.status, headers=response.headers, data=response.body)
 
 
-def _refusal(reply: Reply) -> NoAccessToken:
-    body = reply.json()
+def _refusal(response: Response) -> NoAccessToken:
+    body = response.json()
     error = text(body.get("error"))
-    said = f"HTTP {reply.status} {error} {text(body.get('error_description'))}".strip()[:300].rstrip(".")
-    if STATUS_OUTCOMES.get(reply.status) in (Outcome.PERMANENT, Outcome.CONFIG) and error not in PASSING_ERRORS:
+    said = f"HTTP {response.status} {error} {text(body.get('error_description'))}".strip()[:300].rstrip(".")
+    if STATUS_OUTCOMES.get(response.status) in (Outcome.PERMANENT, Outcome.CONFIG) and error not in PASSING_ERRORS:
         return NoAccessToken(f"{said}. Check FCM_SERVICE_ACCOUNT_FILE and the clock.", Outcome.CONFIG)
-    return NoAccessToken(f"{said}.", retry_after=reply.retry_after)
+    return NoAccessToken(f"{said}.", retry_after=response.retry_after)

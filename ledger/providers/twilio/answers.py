@@ -4,42 +4,30 @@ import re
 from typing import Any
 
 from ledger.providers.base import Answer, Outcome
-from ledger.providers.http import STATUS_OUTCOMES, Reply
+from ledger.providers.http import Response, unlisted_outcome
 from ledger.providers.reads import Delivery, Listed, Receipt
 from ledger.providers.values import count, mail_date, micros, text
 
+RCS = "rcs:"
 OPTED_OUT = "21610"
 SENDER_QUEUE_FULL = "21611"
-CODE_OUTCOMES = {
-    "20429": Outcome.RETRY,  # too many requests
-    SENDER_QUEUE_FULL: Outcome.RETRY,
-    OPTED_OUT: Outcome.PERMANENT,
-    "21211": Outcome.PERMANENT,  # invalid number
-    "21266": Outcome.PERMANENT,  # To equals From
-    "21268": Outcome.PERMANENT,  # premium number
-    "21602": Outcome.PERMANENT,  # no body
-    "21604": Outcome.PERMANENT,  # no To
-    "21614": Outcome.PERMANENT,  # not a mobile
-    "21617": Outcome.PERMANENT,  # body too long
-    "21212": Outcome.FIXABLE,  # invalid sender
-    "21267": Outcome.FIXABLE,  # a name as sender on a trial account
-    "21408": Outcome.FIXABLE,  # region not enabled
-    "21603": Outcome.FIXABLE,  # no sender
-    "21606": Outcome.FIXABLE,  # sender cannot send texts
-    "21608": Outcome.FIXABLE,  # unverified recipient on a trial account
-    "21612": Outcome.FIXABLE,  # no route from this sender to this recipient
-    "21659": Outcome.FIXABLE,  # sender is not a Twilio number
-    "21660": Outcome.FIXABLE,  # sender belongs to another account
-    "21661": Outcome.FIXABLE,  # sender is not SMS-capable
-    "21701": Outcome.FIXABLE,  # no such Messaging Service
-    "21703": Outcome.FIXABLE,  # no sender in the service for this recipient
-    "21704": Outcome.FIXABLE,  # no senders in the service
-    "21705": Outcome.FIXABLE,  # invalid Messaging Service SID
-    "10001": Outcome.CONFIG,  # account not active
-    "20003": Outcome.CONFIG,  # bad credentials
-    "20005": Outcome.CONFIG,  # account not active
-    "21609": Outcome.CONFIG,  # our callback URL is refused
+CALLBACK_REFUSED = "21609"
+DISCARD_REFUSED = "30029"
+# reasons.toml says what each means.
+CODES = {
+    Outcome.RETRY: ("20429", SENDER_QUEUE_FULL, "21702"),
+    Outcome.PERMANENT: (OPTED_OUT, "21211", "21266", "21268", "21602", "21604", "21614", "21617"),
+    Outcome.FIXABLE: (
+        # The sender.
+        *("21212", "21267", "21603", "21606", "21607", "21616", "21657", "21659", "21660", "21661"),
+        # The Messaging Service.
+        *("21701", "21703", "21704", "21705"),
+        # The destination.
+        *("21408", "21608", "21612", "572002"),
+    ),
+    Outcome.CONFIG: ("10001", "20003", "20005", "21472", CALLBACK_REFUSED, "572006"),
 }
+CODE_OUTCOMES = {code: outcome for outcome, codes in CODES.items() for code in codes}
 DELIVERIES = {
     "delivered": Delivery.DELIVERED,
     "read": Delivery.DELIVERED,
@@ -49,26 +37,26 @@ DELIVERIES = {
 }
 
 
-def refusal(reply: Reply) -> Answer:
-    error = reply.json()
+def refusal(response: Response) -> Answer:
+    error = response.json()
     code = text(error.get("code"))
-    outcome = STATUS_OUTCOMES.get(reply.status, Outcome.UNKNOWN)
+    outcome = unlisted_outcome(response.status)
     # After a server error the text may have gone out, whatever code comes with it.
-    if 400 <= reply.status < 500:
+    if 400 <= response.status < 500:
         outcome = CODE_OUTCOMES.get(code, outcome)
     return Answer(
         outcome,
-        code or f"http_{reply.status}",
-        complaint(error) or f"Twilio answered {reply.status}.",
-        request_id=reply.headers.get("twilio-request-id", ""),
-        retry_after=reply.retry_after,
+        code or f"http_{response.status}",
+        complaint(error),
+        request_id=response.headers.get("twilio-request-id", ""),
+        retry_after=response.retry_after,
         isolated=outcome is Outcome.RETRY and code == SENDER_QUEUE_FULL,
         opted_out=outcome is Outcome.PERMANENT and code == OPTED_OUT,
     )
 
 
 def complaint(error: dict[str, Any]) -> str:
-    """Twilio's own error shape, or RFC 9457's."""
+    """Return the words of an error, in Twilio's own shape or in RFC 9457's."""
     return text(error.get("message")) or text(error.get("detail")) or text(error.get("title"))
 
 
@@ -97,4 +85,6 @@ def listed_of(row: dict[str, Any]) -> Listed | None:
     receipt, created_at = receipt_of(row), mail_date(row.get("date_created"))
     if not (receipt.message_id and created_at):
         return None
-    return Listed(receipt, text(row.get("to")), text(row.get("from")), created_at, text(row.get("body")))
+    # A Messaging Service tries RCS first, and the text is ours all the same.
+    to = text(row.get("to")).removeprefix(RCS)
+    return Listed(receipt, to, text(row.get("from")), created_at, text(row.get("body")))

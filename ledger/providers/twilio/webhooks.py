@@ -31,21 +31,11 @@ def read_inbound(auth_token: str, webhook: Webhook) -> Inbound:
     # The signature has no separators, so a replay could pass as new by moving the next field into this one.
     if not MESSAGE_SID.fullmatch(fields["MessageSid"]):
         raise WebhookRefused("The request's MessageSid is not one of Twilio's.")
+    phone, to = without_channel(fields["From"]), without_channel(fields.get("To", ""))
     opt_out_type = fields.get("OptOutType", "").upper()
-    to = without_channel(fields.get("To", ""))
-    return Inbound(
-        fields["MessageSid"],
-        without_channel(fields["From"]),
-        fields["Body"],
-        opt_out_type,
-        to=to,
-        ends_block=opt_out_type == "START" or _is_opt_in_keyword(fields["Body"], to),
-    )
-
-
-def _is_opt_in_keyword(body: str, to: str) -> bool:
-    word = body.strip().upper()
-    return word in ("START", "UNSTOP") or (word == "YES" and not TOLL_FREE.match(to))
+    if not opt_out_type and fields["Body"].strip().upper() == "YES" and not TOLL_FREE.match(to):
+        opt_out_type = "YES"
+    return Inbound(fields["MessageSid"], phone, fields["Body"], opt_out_type, to=to)
 
 
 def _signature(auth_token: str, url: str, fields: Iterable[tuple[str, str]]) -> str:

@@ -4,24 +4,26 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Self
 from urllib.parse import urlencode
 
 from ledger.providers import reads
 from ledger.providers.base import Answer, Context, Outbound, ProviderError
-from ledger.providers.configuration import credential, setting
-from ledger.providers.http import FORM, Http, HttpProvider, Reply, basic_token, no_sender
-from ledger.providers.patient_http import PatientHttp
+from ledger.providers.configuration import can_reach, credential, setting
+from ledger.providers.http import FORM, Http, HttpProvider, PatientHttp, Response, basic_token, no_sender
 from ledger.providers.reads import Listed, Receipt
 from ledger.providers.values import is_spent, seconds_until, text, tidy_sender
 from ledger.providers.vonage import answers, webhooks
+from ledger.providers.vonage.proof import Proof
 from ledger.providers.vonage.reports import Reports
 from ledger.providers.webhooks import Inbound, Webhook
 from ledger.values.segments import measure
 
 MIN_TTL_MS, MAX_TTL_MS = 20_000, 604_800_000
 MAX_CALLBACK_LENGTH = 100
+# A number reserved for fiction: a report on it has no records to charge for.
+NOBODY = "+12025550199"
 SENDER = re.compile(r"\+?[1-9][0-9]{2,14}|(?=.*[A-Za-z])[!-~]{1,11}")
 
 
@@ -38,17 +40,18 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
     def __init__(self, context: Context) -> None:
         self._context, env = context, context.env
         self._key = credential(env, "VONAGE_API_KEY")
-        self._proof = webhooks.Proof.from_env(env)
+        self._proof = Proof.from_env(env)
         self.missing_proof = "" if self._proof.is_set else "VONAGE_SIGNATURE_SECRET or VONAGE_WEBHOOK_TOKEN"
         self._callback = self._proof.callback(context.public_url)
-        # A longer one would have every send refused. Without it, the dashboard's address is used.
-        self.calls_back = 0 < len(self._callback) <= MAX_CALLBACK_LENGTH
         self.default_sender = tidy_sender(setting(env, "VONAGE_FROM"))
         # Only reports name the account's currency.
         self._currency = setting(env, "VONAGE_CURRENCY", "EUR").upper()
         if not re.fullmatch(r"[A-Z]{3}", self._currency):
             raise ValueError("VONAGE_CURRENCY must be a three-letter code such as EUR or USD.")
         self.http = self._connect(Http, "VONAGE_BASE_URL", "https://rest.nexmo.com")
+        # A callback that Vonage cannot use would have every send refused. Without one, the dashboard's is used.
+        fits = 0 < len(self._callback) <= MAX_CALLBACK_LENGTH
+        self.calls_back = fits and can_reach(self.http.base.host, context.public_url)
         # Whoever points sends elsewhere does not expect reports to reach Vonage itself.
         at_vonage = self.http.base.host.endswith(".nexmo.com")
         self._reports_url = "https://api.nexmo.com" if at_vonage else setting(env, "VONAGE_BASE_URL")
@@ -74,7 +77,7 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
         has_sender = outbound.sender or self.default_sender
         return super().send(outbound) if has_sender else no_sender("VONAGE_FROM")
 
-    def post(self, outbound: Outbound) -> Reply:
+    def post(self, outbound: Outbound) -> Response:
         fields = {
             "from": (tidy_sender(outbound.sender) or self.default_sender).removeprefix("+"),
             "to": outbound.to.removeprefix("+"),
@@ -87,27 +90,38 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
             fields["callback"] = self._callback
         return self.http.request("POST", "/sms/json", body=urlencode(fields).encode(), headers=FORM)
 
-    def interpret(self, reply: Reply, outbound: Outbound) -> Answer:
-        return answers.interpret(reply, self._currency) or self.unreadable(reply)
+    def interpret(self, response: Response, outbound: Outbound) -> Answer:
+        return answers.interpret(response, self._currency) or self.unreadable(response)
 
     def ping(self) -> None:
         self._balance()
 
     def _balance(self) -> str:
-        reply = self.http.request("GET", "/account/get-balance")
-        body = reply.json()
-        if not reply.ok or not text(body.get("value")):
-            raise self.read_error(reply, "the balance", answers.complaint(body))
+        response = self.http.request("GET", "/account/get-balance")
+        body = response.json()
+        if not response.ok or not text(body.get("value")):
+            raise self.read_error(response, "the balance", answers.complaint(body))
         return text(body["value"])
 
     def problems(self) -> list[str]:
-        found = list(self._setting_problems())
+        return [*self._setting_problems(), *self._account_problems()]
+
+    def _account_problems(self) -> Iterator[str]:
         try:
-            if is_spent(self._balance()):
-                found.append("The Vonage account has no balance. Top it up, unless it is paid by invoice.")
+            balance = self._balance()
         except ProviderError as error:
-            found.append(str(error))
-        return found
+            yield str(error)
+            return
+        if is_spent(balance):
+            yield "The Vonage account has no balance. Top it up, unless it is paid by invoice."
+        now = datetime.now(UTC)
+        try:
+            list(self._reports.between(now - timedelta(minutes=2), now - timedelta(minutes=1), to=NOBODY))
+        except ProviderError as error:
+            yield (
+                "The Reports API does not answer, so smsguard cannot poll for receipts, find a lost answer or check "
+                f"the bill. Ask Vonage to enable it. {error}"
+            )
 
     def _setting_problems(self) -> Iterator[str]:
         if not self.default_sender:
@@ -117,6 +131,8 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
                 "VONAGE_FROM must be a number with its country code and no leading 00, "
                 "or a name of up to 11 characters without spaces."
             )
+        if self._context.public_url and not can_reach(self.http.base.host, self._context.public_url):
+            yield "Vonage cannot post to SMSGUARD_PUBLIC_URL, whose host is local. No reply is seen, not even STOP."
         if len(self._callback) > MAX_CALLBACK_LENGTH:
             yield (
                 f"Vonage takes a receipt address of up to {MAX_CALLBACK_LENGTH} characters, and ours has "
@@ -131,8 +147,11 @@ class Vonage(HttpProvider, reads.ReadsReceipts, reads.ListsMessages, reads.Finds
             yield from replace(self._reports, http=http).between(start, end)
 
     def candidates(self, outbound: Outbound, called_at: datetime) -> list[Listed]:
+        if not outbound.to:
+            # It was erased, and without it the search would be charged for the whole account's records.
+            return []
         end = called_at + timedelta(seconds=self.http.timeout) + reads.CLOCK_SKEW
-        nearby = self._reports.between(called_at - reads.CLOCK_SKEW, end)
+        nearby = self._reports.between(called_at - reads.CLOCK_SKEW, end, to=outbound.to)
         return [listed for listed in nearby if listed.receipt.attempt_id == outbound.attempt_id]
 
     def read_status(self, webhook: Webhook) -> Receipt:

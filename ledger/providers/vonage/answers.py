@@ -4,45 +4,33 @@ import re
 from typing import Any
 
 from ledger.providers.base import PARTIAL, Answer, Outcome
-from ledger.providers.http import STATUS_OUTCOMES, Reply
+from ledger.providers.http import Response, unlisted_outcome
 from ledger.providers.values import count, mapping, micros, text
 
 PART_ACCEPTED = "0"
 BAD_PARAMETER = "3"
-CODE_OUTCOMES = {
-    "1": Outcome.RETRY,  # throttled
-    "10": Outcome.RETRY,  # too many connections
-    "2": Outcome.PERMANENT,  # missing parameter
-    BAD_PARAMETER: Outcome.PERMANENT,
-    "6": Outcome.PERMANENT,  # unprocessable
-    "7": Outcome.PERMANENT,  # number barred
-    "12": Outcome.PERMANENT,  # too long
-    "22": Outcome.PERMANENT,  # bad network code
-    "33": Outcome.PERMANENT,  # number deactivated
-    "15": Outcome.FIXABLE,  # sender not allowed
-    "29": Outcome.FIXABLE,  # destination not on a demo account's list
-    "4": Outcome.CONFIG,  # bad credentials
-    "8": Outcome.CONFIG,  # account barred
-    "9": Outcome.CONFIG,  # no credit
-    "11": Outcome.CONFIG,  # API not enabled
-    "14": Outcome.CONFIG,  # bad signature
-    "23": Outcome.CONFIG,  # our callback URL is refused
-    "32": Outcome.CONFIG,  # both a signature and a secret
+# reasons.toml says what each means.
+CODES = {
+    Outcome.RETRY: ("1", "10"),
+    Outcome.PERMANENT: ("2", BAD_PARAMETER, "6", "7", "12", "22", "33"),
+    Outcome.FIXABLE: ("15", "29"),
+    Outcome.CONFIG: ("4", "8", "9", "11", "14", "23", "32"),
 }
+CODE_OUTCOMES = {code: outcome for outcome, codes in CODES.items() for code in codes}
 # When parts are refused for different reasons, the one that least invites another call decides.
 CAUTION = (Outcome.UNKNOWN, Outcome.PERMANENT, Outcome.FIXABLE, Outcome.CONFIG, Outcome.RETRY)
 NAMES_THE_SENDER = re.compile(r"\bsender\b|\bfrom['\"`]? (param|field|address)|invalid from\b", re.IGNORECASE)
 
 
-def interpret(reply: Reply, currency: str) -> Answer | None:
-    """None if it makes no sense."""
-    body = reply.json()
-    if not reply.ok:
-        outcome = STATUS_OUTCOMES.get(reply.status, Outcome.UNKNOWN)
-        detail = complaint(body) or f"Vonage answered {reply.status}."
-        return Answer(outcome, f"http_{reply.status}", detail, retry_after=reply.retry_after)
+def interpret(response: Response, currency: str) -> Answer | None:
+    """Return what the response means, or None if it makes no sense."""
+    body = response.json()
+    if not response.ok:
+        outcome = unlisted_outcome(response.status)
+        return Answer(outcome, f"http_{response.status}", complaint(body), retry_after=response.retry_after)
     parts = _parts(body)
-    if taken := [part for part in parts if _status(part) == PART_ACCEPTED and _id(part)]:
+    taken = [part for part in parts if _status(part) == PART_ACCEPTED and _id(part)]
+    if taken:
         return _acceptance(taken, parts, currency)
     if not parts or any(_status(part) in ("", PART_ACCEPTED) for part in parts):
         return None
@@ -50,28 +38,28 @@ def interpret(reply: Reply, currency: str) -> Answer | None:
     outcome = _outcome(worst)
     # Both of the statuses that are worth another try ask for fewer calls.
     throttled = outcome is Outcome.RETRY
-    return Answer(outcome, _status(worst), _reason(worst), retry_after=reply.retry_after, throttled=throttled)
+    return Answer(outcome, _status(worst), _reason(worst), retry_after=response.retry_after, throttled=throttled)
 
 
 def _acceptance(taken: list[dict[str, Any]], parts: list[dict[str, Any]], currency: str) -> Answer:
-    """Even one part counts as sent: another call would repeat it."""
-    prices = [price for part in taken if (price := micros(part.get("message-price"))) is not None]
+    """Count the text as sent even if only one part was taken, since another call would repeat that part."""
+    prices = [micros(part.get("message-price")) for part in taken]
     refused = next((part for part in parts if part not in taken), None)
-    share = f"Vonage took {len(taken)} of {len(parts)} parts."
+    share = f"{len(taken)} of {len(parts)} parts taken."
     return Answer(
         Outcome.ACCEPTED,
         code="" if refused is None else PARTIAL,
-        detail="" if refused is None else f"{share} {_reason(refused)}",
+        detail="" if refused is None else f"{share} {_reason(refused)}".strip(),
         message_ids=tuple(map(_id, taken)),
         provider_state="accepted",
         segments=len(taken),
-        cost_micros=sum(prices) if len(prices) == len(taken) else None,
+        cost_micros=None if None in prices else sum(filter(None, prices)),
         currency=currency,
     )
 
 
 def _parts(body: dict[str, Any]) -> list[dict[str, Any]]:
-    """Each part's entry, and one empty entry if the answer counts more parts than it describes."""
+    """List each part's entry, and one empty entry if the answer counts more parts than it describes."""
     entries = body.get("messages")
     parts = [mapping(entry) for entry in entries] if isinstance(entries, list) else []
     return [*parts, {}] if (count(body.get("message-count")) or 0) > len(parts) else parts
@@ -86,7 +74,7 @@ def _id(part: dict[str, Any]) -> str:
 
 
 def _reason(part: dict[str, Any]) -> str:
-    return text(part.get("error-text")) or "Vonage gave no reason."
+    return text(part.get("error-text"))
 
 
 def _outcome(part: dict[str, Any]) -> Outcome:

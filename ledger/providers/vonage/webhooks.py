@@ -1,96 +1,23 @@
-"""Vonage's receipts and replies, and the signature or token that proves them."""
+"""Vonage's receipts and replies. An account posts them in the SMS API's format or in the Messages API's."""
 
-import hashlib
-import hmac
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Self
-from urllib.parse import urlencode
+from dataclasses import replace
+from typing import Any
 
-import orjson
-
-from ledger.providers.configuration import setting
 from ledger.providers.reads import Receipt
-from ledger.providers.values import iso_date, json_object
+from ledger.providers.values import count, iso_date, mapping, text
+from ledger.providers.vonage.proof import Proof
 from ledger.providers.vonage.reports import e164, receipt_of
-from ledger.providers.webhooks import Inbound, Webhook, WebhookRefused, WebhookUnreadable, require, same_secret
+from ledger.providers.webhooks import Inbound, InboundPart, Webhook, WebhookUnreadable, require
 
-# The first is a plain hash with the secret appended, and Vonage's default. The others are HMACs.
-METHODS = ("md5hash", "md5", "sha1", "sha256", "sha512")
-MIN_TOKEN_LENGTH = 16
-
-
-def signature(secret: str, method: str, fields: Mapping[str, str]) -> str:
-    signed = "".join(
-        f"&{name}={value.replace('&', '_').replace('=', '_')}"
-        for name, value in sorted(fields.items())
-        if name != "sig"
-    ).encode(errors="replace")
-    if method == "md5hash":
-        return hashlib.md5(signed + secret.encode()).hexdigest()
-    return hmac.digest(secret.encode(), signed, method).hex()
-
-
-@dataclass(frozen=True, slots=True)
-class Proof:
-    """Vonage signs only once its support turns that on, so a secret token in the URL also serves."""
-
-    secret: str = field(repr=False)
-    method: str
-    token: str = field(repr=False)
-
-    @classmethod
-    def from_env(cls, env: Mapping[str, str]) -> Self:
-        method = setting(env, "VONAGE_SIGNATURE_METHOD", "md5hash").lower()
-        if method not in METHODS:
-            raise ValueError(f"VONAGE_SIGNATURE_METHOD must be one of {', '.join(METHODS)}.")
-        token = setting(env, "VONAGE_WEBHOOK_TOKEN")
-        if token and len(token) < MIN_TOKEN_LENGTH:
-            raise ValueError(f"VONAGE_WEBHOOK_TOKEN must have at least {MIN_TOKEN_LENGTH} characters.")
-        return cls(setting(env, "VONAGE_SIGNATURE_SECRET"), method, token)
-
-    @property
-    def is_set(self) -> bool:
-        return bool(self.secret or self.token)
-
-    def callback(self, public_url: str) -> str:
-        """Where receipts should go. Nowhere, if they could only be refused."""
-        if not (public_url and self.is_set):
-            return ""
-        query = f"?{urlencode({'token': self.token})}" if self.token else ""
-        return f"{public_url.rstrip('/')}/webhooks/vonage/status{query}"
-
-    def verified_fields(self, webhook: Webhook) -> dict[str, str]:
-        """The fields of a webhook that came from Vonage: its body's, or with no body its query's."""
-        if not self.is_set:
-            raise WebhookRefused("Set VONAGE_SIGNATURE_SECRET or VONAGE_WEBHOOK_TOKEN to receive webhooks.")
-        query = dict(webhook.query_fields())
-        token = query.pop("token", "")
-        fields = _body_fields(webhook) if webhook.body else query
-        if (self.token and same_secret(token, self.token)) or self._is_signed(fields):
-            return fields
-        raise WebhookRefused(
-            "The request has no valid signature or token. Check VONAGE_SIGNATURE_SECRET and "
-            "VONAGE_SIGNATURE_METHOD, or that the address ends in ?token= and VONAGE_WEBHOOK_TOKEN."
-        )
-
-    def _is_signed(self, fields: dict[str, str]) -> bool:
-        expected = signature(self.secret, self.method, fields)
-        return bool(self.secret) and same_secret(fields.get("sig", "").lower(), expected)
-
-
-def _body_fields(webhook: Webhook) -> dict[str, str]:
-    if not webhook.is_json:
-        return dict(webhook.form_fields())
-    return {
-        name: value if isinstance(value, str) else orjson.dumps(value).decode()
-        for name, value in json_object(webhook.body).items()
-        if isinstance(value, str | bool)
-    }
+# A part's header has one byte for the count.
+MOST_PARTS = 255
 
 
 def read_status(proof: Proof, webhook: Webhook, currency: str) -> Receipt:
-    fields = require(proof.verified_fields(webhook), "messageId", "status")
+    fields = proof.verified_fields(webhook)
+    if "message_uuid" in fields:
+        return _messages_api_receipt(require(fields, "message_uuid", "status"), currency)
+    require(fields, "messageId", "status")
     record = {
         "message_id": fields["messageId"],
         "status": fields["status"],
@@ -101,12 +28,56 @@ def read_status(proof: Proof, webhook: Webhook, currency: str) -> Receipt:
     return receipt_of(record, currency)
 
 
+def _messages_api_receipt(fields: dict[str, Any], currency: str) -> Receipt:
+    usage = mapping(fields.get("usage"))
+    record = {
+        "message_id": fields["message_uuid"],
+        "status": fields["status"],
+        "error_code": _error_code(mapping(fields.get("error"))),
+        "total_price": usage.get("price"),
+        "currency": usage.get("currency"),
+        "client_ref": fields.get("client_ref"),
+    }
+    segments = count(mapping(fields.get("sms")).get("count_total"))
+    return replace(receipt_of(record, currency), segments=segments or None)
+
+
+def _error_code(error: dict[str, Any]) -> str:
+    """Find the error's number, which is its title, its code, or the end of the link to its description."""
+    places = (text(error.get("title")), text(error.get("code")), text(error.get("type")).partition("#")[2])
+    return next(filter(str.isdigit, places), "")
+
+
 def read_inbound(proof: Proof, webhook: Webhook) -> Inbound:
-    fields = require(proof.verified_fields(webhook), "messageId", "msisdn")
+    fields = proof.verified_fields(webhook)
     if "status" in fields:
         raise WebhookUnreadable("This is a delivery receipt, and belongs at /webhooks/vonage/status.")
-    phone = e164(fields["msisdn"])
-    fragment = fields.get("concat", "").lower() == "true"
-    sent_at = iso_date(fields.get("message-timestamp"))
-    to = e164(fields.get("to", ""))
-    return Inbound(fields["messageId"], phone, fields.get("text", ""), fragment=fragment, sent_at=sent_at, to=to)
+    is_messages_api = "message_uuid" in fields
+    id_field, phone_field = ("message_uuid", "from") if is_messages_api else ("messageId", "msisdn")
+    require(fields, id_field, phone_field)
+    return Inbound(
+        fields[id_field],
+        e164(fields[phone_field]),
+        _words(fields),
+        sent_at=iso_date(fields.get("timestamp" if is_messages_api else "message-timestamp")),
+        to=e164(text(fields.get("to"))),
+        part=_part(fields, fields[id_field]),
+    )
+
+
+def _words(fields: dict[str, Any]) -> str:
+    """Return what the person wrote, spaces included, or the label of the button that they pressed."""
+    written = fields.get("text")
+    if isinstance(written, str):
+        return written
+    return text(mapping(fields.get("reply")).get("title")) or text(mapping(fields.get("button")).get("text"))
+
+
+def _part(fields: dict[str, Any], message_id: str) -> InboundPart | None:
+    """Return the place of one part of a long reply. A part that names no place is one of a reply that never ends."""
+    if text(fields.get("concat")).lower() != "true":
+        return None
+    number, total = count(fields.get("concat-part")), count(fields.get("concat-total"))
+    if number and total and number <= total <= MOST_PARTS:
+        return InboundPart(text(fields.get("concat-ref")), number, total)
+    return InboundPart(message_id, 1, 2)

@@ -16,7 +16,7 @@ ENTRIES = [
         Apns,
         FakeApns,
         {
-            Outcome.RETRY: refuse("ServiceUnavailable"),
+            Outcome.RETRY: refuse("TooManyRequests"),
             Outcome.PERMANENT: refuse("Unregistered"),
             Outcome.CONFIG: refuse("InvalidProviderToken"),
         },
@@ -27,7 +27,7 @@ ENTRIES = [
         Fcm,
         FakeFcm,
         {
-            Outcome.RETRY: refuse("UNAVAILABLE"),
+            Outcome.RETRY: refuse("QUOTA_EXCEEDED"),
             Outcome.PERMANENT: refuse("UNREGISTERED"),
             Outcome.FIXABLE: refuse("SENDER_ID_MISMATCH"),
             Outcome.CONFIG: refuse("PERMISSION_DENIED"),

@@ -48,8 +48,9 @@ def test_a_notification_carries_its_alert_expiry_and_collapse_id(fake, apns):
         ("TooManyRequests", Outcome.RETRY, None, None, True),
         ("IdleTimeout", Outcome.RETRY, None, None, True),
         ("TooManyProviderTokenUpdates", Outcome.RETRY, None, None, False),
-        ("InternalServerError", Outcome.RETRY, None, 900, False),
-        ("Shutdown", Outcome.RETRY, None, 900, False),
+        ("InternalServerError", Outcome.UNKNOWN, None, None, False),
+        ("ServiceUnavailable", Outcome.UNKNOWN, None, None, False),
+        ("Shutdown", Outcome.UNKNOWN, None, None, False),
         ("BadTopic", Outcome.CONFIG, None, None, False),
         ("ExpiredProviderToken", Outcome.CONFIG, None, None, False),
     ],
@@ -108,7 +109,7 @@ def test_processes_share_one_token_and_renew_it_every_half_hour():
 
 def test_a_wrong_clock_is_named(fake, apns):
     fake.clock = lambda: time.time() + 7200
-    assert "check the clock" in apns.send(outbound(APNS_TOKEN)).detail
+    assert "this machine's clock" in apns.send(outbound(APNS_TOKEN)).detail
 
 
 @pytest.mark.parametrize("name", ["APNS_KEY_FILE", "APNS_KEY_ID", "APNS_TEAM_ID", "APNS_TOPIC"])

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ledger.providers import reasons
 from ledger.providers.base import Context, Outcome, ProviderError
 from ledger.providers.infrai import Infrai
 from ledger.providers.twilio import Twilio
@@ -174,6 +175,20 @@ def test_a_secret_that_the_provider_quotes_back_is_not_passed_on(entry, fake, ad
     answer = adapter.send(outbound(entry.to))
     assert answer.outcome is Outcome.CONFIG
     assert not [secret for secret in secrets if secret in repr(answer)]
+
+
+def test_each_refusal_is_explained_in_our_own_words(entry, fake, adapter):
+    for behaviour in entry.refusals.values():
+        fake.queue(behaviour)
+        answer = adapter.send(outbound(entry.to))
+        assert answer.detail.startswith(reasons.lookup(adapter.name, answer.code).sentence)
+
+
+def test_a_sensitive_text_that_the_provider_quotes_back_is_not_passed_on(entry, fake, adapter):
+    fake.queue(refuse(entry.refusals[Outcome.PERMANENT].code, "Cannot send 'Your code is 493817…'"))
+    answer = adapter.send(outbound(entry.to, "Your code is 493817. Tell nobody.", sensitive=True))
+    assert answer.detail
+    assert "493817" not in repr(answer)
 
 
 def test_a_check_sends_nothing_and_notices_an_outage(fake, adapter):

@@ -73,9 +73,10 @@ def test_payload_size_is_the_size_on_the_wire_without_the_token(fake, fcm):
             30,
             True,
         ),
-        (refuse("INTERNAL"), Outcome.RETRY, None, 10, False),
-        (refuse("UNAVAILABLE", retry_after=1), Outcome.RETRY, None, 10, False),
-        (refuse("UNAVAILABLE", retry_after=45), Outcome.RETRY, None, 45, False),
+        (refuse("QUOTA_EXCEEDED", retry_after=1), Outcome.RETRY, None, 10, False),
+        (refuse("APNS_AUTH_ERROR"), Outcome.FIXABLE, None, None, True),
+        (refuse("INTERNAL"), Outcome.UNKNOWN, None, None, False),
+        (refuse("UNAVAILABLE", retry_after=45), Outcome.UNKNOWN, None, None, False),
     ],
 )
 def test_each_error_has_its_outcome(fake, fcm, behaviour, outcome, token, wait, isolated):
@@ -91,7 +92,18 @@ def test_each_error_has_its_outcome(fake, fcm, behaviour, outcome, token, wait, 
 
 def test_a_device_token_that_is_quoted_back_is_not_passed_on(fake, fcm):
     fake.queue(refuse("INVALID_ARGUMENT", f"Bad value {FCM_TOKEN}"))
-    assert fcm.send(outbound(FCM_TOKEN)).detail == "Bad value [token]"
+    assert fcm.send(outbound(FCM_TOKEN)).detail.endswith("(FCM: Bad value [token])")
+
+
+def test_an_iphone_is_asked_for_a_sound(fake, fcm):
+    fcm.send(outbound(FCM_TOKEN))
+    assert fake.calls[0].fields["apns"]["payload"] == {"aps": {"sound": "default"}}
+
+
+@pytest.mark.parametrize(("to", "field"), [("flig2_M8Wk2On9N8ZDN7fY", "fid"), (FCM_TOKEN, "token")])
+def test_an_installation_id_and_a_token_each_go_in_their_own_field(fake, fcm, to, field):
+    fcm.send(outbound(to))
+    assert {name: value for name, value in fake.calls[0].fields.items() if name in ("fid", "token")} == {field: to}
 
 
 def test_parallel_sends_fetch_one_access_token(fake, fcm):

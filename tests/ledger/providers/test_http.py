@@ -12,14 +12,13 @@ from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-import httpx
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from ledger.providers.base import Outcome, ProviderError
-from ledger.providers.http import CallFailed, Http, Reply
+from ledger.providers.http import CallFailed, Http, Response
 from ledger.providers.infrai import Infrai
 from tests.fakes.infrai import FakeInfrai
 from tests.fakes.script import drip, hold, respond
@@ -209,6 +208,73 @@ def test_hundreds_of_calls_wait_at_once():
         adapter.http.close()
 
 
+@contextmanager
+def answering(*pieces):
+    """A server that answers one request with these bytes, written one piece at a time, and then hangs up."""
+
+    def answer():
+        with listener.accept()[0] as connection:
+            connection.recv(65536)
+            for piece in pieces:
+                connection.sendall(piece)
+                time.sleep(0.005)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=answer, daemon=True).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+OK = b"HTTP/1.1 200 OK\r\n"
+SIZED = OK + b"Content-Length: 5\r\n\r\nhello"
+CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n2\r\nhe\r\n3\r\nllo\r\n"
+WHOLE = {
+    "sized": [SIZED],
+    "in-pieces": [SIZED[:7], SIZED[7:25], SIZED[25:-2], SIZED[-2:]],
+    "chunked": [CHUNKED, b"0\r\n\r\n"],
+    "ended-by-close": [b"HTTP/1.0 200 OK\r\n\r\nhel", b"lo"],
+    "after-100": [b"HTTP/1.1 100 Continue\r\n\r\n", SIZED],
+    "before-junk": [SIZED + b"junk"],
+    "before-another": [SIZED + b"HTTP/1.1 429 No\r\nContent-Length: 0\r\n\r\n"],
+}
+BROKEN = {
+    "nothing": [],
+    "half-a-head": [OK],
+    "half-a-body": [SIZED[:-1]],
+    "no-last-chunk": [CHUNKED],
+    "only-100": [b"HTTP/1.1 100 Continue\r\n\r\n"],
+    "not-http": [b"220 mail.example.test ESMTP\r\n"],
+}
+
+
+@pytest.mark.parametrize("pieces", WHOLE.values(), ids=WHOLE)
+def test_a_whole_response_is_read_however_it_is_framed(pieces):
+    with answering(*pieces) as url:
+        response = Http(url, timeout=30).request("GET", "/")
+    assert (response.status, response.body) == (200, b"hello")
+
+
+@pytest.mark.parametrize("pieces", BROKEN.values(), ids=BROKEN)
+def test_a_response_that_is_cut_short_is_never_taken_for_a_whole_one(pieces):
+    with answering(*pieces) as url:
+        failure = failure_of(url)
+    assert (failure.code, failure.unreached) == ("connection_lost", False)
+
+
+def test_a_line_break_cannot_add_a_header_or_a_request(server):
+    http = Http(server.url, timeout=30)
+    with pytest.raises(CallFailed) as failure:
+        http.request("GET", "/", headers={"key": "1\r\nOther: 2"})
+    http.request("GET", "/a b\r\né")
+    assert (failure.value.unreached, server.seen) == (True, ["/a%20b%0D%0A%C3%A9"])
+
+
+def test_plain_http_goes_through_the_proxy(server, monkeypatch):
+    with serving() as target:
+        monkeypatch.setenv("HTTP_PROXY", server.url)
+        assert Http(target.url, timeout=30).request("GET", "/inside?a=1").ok
+    assert (server.seen, target.seen) == ([f"{target.url}/inside?a=1"], [])
+
+
 def relay(handler):
     def pump(source, target):
         while data := source.recv(65536):
@@ -268,7 +334,7 @@ def test_pages_that_go_round_in_a_circle_end_in_an_error(server):
 
 
 def retry_after(header):
-    return Reply(429, httpx.Headers({"Retry-After": header}), b"").retry_after
+    return Response(429, {"retry-after": header}, b"").retry_after
 
 
 @pytest.mark.parametrize(

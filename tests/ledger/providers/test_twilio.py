@@ -9,6 +9,7 @@ from twilio.request_validator import RequestValidator
 from twilio.rest import Client
 
 from ledger.providers.base import Outcome, ProviderError
+from ledger.providers.http import basic_token
 from ledger.providers.reads import Delivery
 from ledger.providers.twilio import Twilio
 from ledger.providers.twilio.webhooks import verified_fields
@@ -20,6 +21,7 @@ from tests.fakes.webhooks import Receipts
 from tests.ledger.providers.entry import NUMBER, configured, outbound
 
 PUBLIC_URL = "https://sms.example.test"
+API_KEY = {"TWILIO_API_KEY": FakeTwilio.api_key, "TWILIO_API_SECRET": FakeTwilio.api_secret}
 SERVICE = "MG" + "a" * 32
 
 
@@ -109,7 +111,11 @@ def test_a_message_with_no_sender_is_fixable_and_makes_no_call(fake):
         (20429, Outcome.RETRY, False),
         (21611, Outcome.RETRY, True),
         (21610, Outcome.PERMANENT, True),
-        (29999, Outcome.PERMANENT, True),
+        (29999, Outcome.FIXABLE, True),
+        (21702, Outcome.RETRY, False),
+        *((code, Outcome.FIXABLE, True) for code in (21657, 21607, 21616, 572002)),
+        (21472, Outcome.CONFIG, False),
+        (572006, Outcome.CONFIG, False),
         (21212, Outcome.FIXABLE, True),
         (21408, Outcome.FIXABLE, True),
         (21608, Outcome.FIXABLE, True),
@@ -238,16 +244,11 @@ def test_an_altered_get_is_refused(fake, twilio):
 
 
 @pytest.mark.parametrize(
-    ("text", "to", "ends_block"),
-    [
-        (" yes ", "+12025550100", True),
-        ("Yes, at noon", "+12025550100", False),
-        ("YES", "+18885550100", False),
-        ("Unstop", "+18885550100", True),
-    ],
+    ("text", "to", "verdict"),
+    [(" yes ", "+12025550100", "YES"), ("Yes, at noon", "+12025550100", ""), ("YES", "+18885550100", "")],
 )
-def test_a_reply_says_whether_it_ended_twilios_block(fake, twilio, text, to, ends_block):
-    assert twilio.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, text, To=to).webhook()).ends_block is ends_block
+def test_a_bare_yes_is_marked_where_it_ends_twilios_block(fake, twilio, text, to, verdict):
+    assert twilio.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, text, To=to).webhook()).opt_out_type == verdict
 
 
 class Receiver(FakeServer):
@@ -285,6 +286,9 @@ def test_receipts_for_a_lost_answer_arrive_over_http_twice_and_out_of_order(fake
         ({"TWILIO_FROM": ""}, "TWILIO_FROM is not set"),
         ({"TWILIO_FROM": "2025550100"}, "country code"),
         ({"public_url": "https://sms_guard.example.test"}, "underscore"),
+        ({"public_url": "http://localhost:8000"}, "is local"),
+        ({**API_KEY, "TWILIO_API_SECRET": "wrong"}, "Check TWILIO_API_KEY and TWILIO_API_SECRET"),
+        ({**API_KEY, "TWILIO_AUTH_TOKEN": "wrong"}, "refused TWILIO_AUTH_TOKEN"),
     ],
 )
 def test_the_check_names_a_bad_setting(fake, settings, advice):
@@ -297,3 +301,80 @@ def test_the_check_names_an_empty_or_suspended_account(fake, twilio):
     assert "no balance" in twilio.problems()[0]
     fake.account_status = "suspended"
     assert "suspended" in twilio.problems()[0]
+
+
+def test_a_trial_account_fails_the_check_and_spends_no_message(fake, twilio):
+    fake.account_type = "Trial"
+    assert "trial account" in twilio.problems()[0]
+    assert twilio.send(outbound()).outcome is Outcome.CONFIG
+
+
+@pytest.mark.parametrize(
+    "host",
+    [
+        "localhost:8000",
+        "[::1]",
+        "10.0.0.5",
+        "192.168.1.9:80",
+        "smsguard",
+        "app.localhost",
+        "mac.local",
+        "a_b.example.test",
+    ],
+)
+def test_a_callback_that_twilio_cannot_reach_is_left_out(fake, host):
+    answer = configured(Twilio, fake, public_url=f"http://{host}").send(outbound())
+    [call] = fake.calls
+    assert (answer.outcome, "StatusCallback" in call.fields) == (Outcome.ACCEPTED, False)
+
+
+def test_a_text_goes_out_once_without_the_optional_fields_that_twilio_refuses(fake, twilio):
+    fake.unreachable_hosts, fake.can_discard = {"sms.example.test"}, False
+    assert twilio.send(outbound(sensitive=True)).outcome is Outcome.ACCEPTED
+    [sent] = fake.accepted
+    assert set(sent.fields) == {"To", "From", "Body", "ValidityPeriod"}
+
+
+def test_a_server_error_that_names_an_optional_field_is_not_posted_again(fake, twilio):
+    fake.queue(respond(500, {"code": 21609}, accepted=True))
+    assert (twilio.send(outbound()).outcome, len(fake.calls)) == (Outcome.UNKNOWN, 1)
+
+
+def test_an_api_key_sends_and_reads_while_the_auth_token_verifies_webhooks(fake):
+    twilio = configured(Twilio, fake, public_url=PUBLIC_URL, **API_KEY)
+    assert twilio.problems() == []
+    [sid] = twilio.send(outbound()).message_ids
+    assert fake.calls[0].headers["authorization"] == f"Basic {basic_token(fake.api_key, fake.api_secret)}"
+    assert twilio.receipt(sid).message_id == sid
+    assert twilio.read_status(fake.status_callback(fake.accepted[0]).webhook()).delivery is Delivery.DELIVERED
+
+
+def test_half_an_api_key_is_named(fake):
+    with pytest.raises(ValueError, match="TWILIO_API_SECRET"):
+        configured(Twilio, fake, TWILIO_API_KEY=fake.api_key)
+
+
+def test_a_text_that_went_by_rcs_is_in_the_bill_and_is_found_when_its_answer_is_lost(fake, twilio):
+    fake.rcs, called_at = True, datetime.now(UTC)
+    fake.queue(drop(accepted=True))
+    twilio.send(lost := outbound(sender=SERVICE))
+    billed = list(twilio.list_messages(called_at - timedelta(hours=1), called_at + timedelta(hours=1)))
+    assert [(row.receipt.message_id, row.to) for row in billed] == [(fake.accepted[0].id, NUMBER)]
+    assert twilio.candidates(lost, called_at) == billed
+
+
+def test_only_a_sensitive_text_is_to_be_discarded_and_in_the_official_packages_words(fake, twilio, official):
+    twilio.send(outbound())
+    twilio.send(outbound(sensitive=True))
+    official.messages.create(to=NUMBER, from_=fake.sender, body="1234", content_retention="discard")
+    assert [call.fields.get("ContentRetention") for call in fake.calls] == [None, "discard", "discard"]
+
+
+@pytest.mark.parametrize("our_copy", ["Your code is 1234", ""])
+@pytest.mark.parametrize("can_discard", [True, False])
+def test_a_sensitive_orphan_is_found_whoever_has_discarded_its_text(fake, twilio, can_discard, our_copy):
+    fake.can_discard, called_at = can_discard, datetime.now(UTC)
+    fake.queue(drop(accepted=True))
+    twilio.send(lost := outbound(text="Your code is 1234", sensitive=True))
+    found = twilio.candidates(replace(lost, text=our_copy), called_at)
+    assert [row.receipt.message_id for row in found] == [fake.accepted[0].id]

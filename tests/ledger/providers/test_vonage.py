@@ -1,4 +1,5 @@
 import hashlib
+import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlencode
@@ -6,12 +7,13 @@ from urllib.parse import urlencode
 import pytest
 import vonage as sdk
 from requests.adapters import HTTPAdapter
+from vonage_jwt import verify_signature
 from vonage_sms import PartialFailureError, SmsMessage
 
 from ledger.providers.base import Outcome, ProviderError
 from ledger.providers.reads import Delivery
 from ledger.providers.vonage import Vonage
-from ledger.providers.vonage.webhooks import signature
+from ledger.providers.vonage.proof import signature
 from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
 from tests.fakes.script import drop, refuse, respond
 from tests.fakes.vonage import FakeVonage, accept_first_part_only
@@ -184,7 +186,7 @@ def test_an_orphan_is_found_by_our_reference_alone(fake, vonage):
     assert [row.receipt.message_id for row in found] == fake.parts[fake.accepted[0].id]
 
 
-@pytest.mark.parametrize("style", ["form", "json", "query"])
+@pytest.mark.parametrize("style", ["form", "json", "query", "messages"])
 @pytest.mark.parametrize("signs", [True, False], ids=["signature", "token"])
 def test_receipts_and_replies_are_read_in_each_style_under_either_proof(fake, style, signs):
     fake.style, fake.signs = style, signs
@@ -195,7 +197,7 @@ def test_receipts_and_replies_are_read_in_each_style_under_either_proof(fake, st
     assert (receipt.attempt_id, receipt.message_id) == (message.attempt_id, sent.id)
     assert (receipt.delivery, receipt.opted_out) == (Delivery.UNDELIVERED, True)
     reply = vonage.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, "a&b=c 😀").webhook())
-    assert (reply.phone, reply.to, reply.text, reply.fragment) == (NUMBER, "+12025550100", "a&b=c 😀", False)
+    assert (reply.phone, reply.to, reply.text, reply.part) == (NUMBER, "+12025550100", "a&b=c 😀", None)
 
 
 def signed_reply(signature_of):
@@ -245,8 +247,14 @@ def test_a_receipt_is_not_mistaken_for_a_reply(fake, vonage):
         vonage.read_inbound(fake.status_callback(fake.accepted[0]).webhook())
 
 
-def test_a_piece_of_a_long_reply_is_marked(fake, vonage):
-    assert vonage.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, "end.", concat="true").webhook()).fragment
+def test_each_part_of_a_long_reply_has_its_place(fake, vonage):
+    callbacks = fake.long_reply_callbacks(PUBLIC_URL, NUMBER, ["See you at the ", "end"], reference="9")
+    assert [vonage.read_inbound(callback.webhook()).part for callback in callbacks] == [("9", 1, 2), ("9", 2, 2)]
+
+
+def test_a_part_without_a_place_is_never_taken_for_a_whole_reply(fake, vonage):
+    part = vonage.read_inbound(fake.reply_callback(PUBLIC_URL, NUMBER, "end.", concat="true").webhook()).part
+    assert part.number < part.total
 
 
 @pytest.mark.parametrize(
@@ -263,3 +271,91 @@ def test_the_check_names_each_problem(fake):
     assert ("VONAGE_FROM is not set" in no_sender, "no balance" in no_balance) == (True, True)
     sender, login = configured(Vonage, fake, VONAGE_FROM="Acme Ops", VONAGE_API_SECRET="wrong").problems()
     assert ("without spaces" in sender, "VONAGE_API_SECRET" in login) == (True, True)
+
+
+def test_the_check_notices_that_reports_are_refused_and_pays_for_no_record(fake, vonage):
+    fake.send_outside(3, at=fake.clock() - 90)
+    assert (vonage.problems(), fake.records_read) == ([], 0)
+    fake.reports_enabled = False
+    [problem] = vonage.problems()
+    assert "Reports API" in problem
+
+
+def test_the_search_for_a_lost_answer_pays_only_for_the_recipients_records(fake, vonage):
+    fake.send_outside(50, to="+12025550124")
+    vonage.send(lost := outbound())
+    assert (len(vonage.candidates(lost, datetime.now(UTC))), fake.records_read) == (1, 1)
+
+
+@pytest.mark.parametrize("state", ["accepted", "unknown", "delivered"])
+def test_any_error_code_means_that_the_text_failed(fake, vonage, state):
+    vonage.send(outbound())
+    [sent] = fake.accepted
+    sent.state, sent.error_code = state, "6"
+    posted = vonage.read_status(fake.status_callback(sent, state, "6").webhook())
+    assert (posted.delivery, vonage.receipt(sent.id).delivery) == (Delivery.UNDELIVERED, Delivery.UNDELIVERED)
+
+
+def test_a_local_callback_is_left_out_and_reported(fake):
+    vonage = configured(Vonage, fake, public_url="http://localhost:8000")
+    vonage.send(outbound())
+    assert ("callback" in fake.calls[0].fields, "is local" in vonage.problems()[0]) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("state", "code", "delivery"),
+    [
+        ("submitted", "", Delivery.PENDING),
+        ("delivered", "", Delivery.DELIVERED),
+        ("undeliverable", "", Delivery.UNDELIVERED),
+        ("rejected", 1240, Delivery.UNDELIVERED),
+    ],
+)
+def test_a_messages_api_status_covers_the_whole_text(fake, vonage, state, code, delivery):
+    fake.style = "messages"
+    vonage.send(outbound(text=LONG_TEXT))
+    receipt = vonage.read_status(fake.status_callback(fake.accepted[0], state, code).webhook())
+    assert (receipt.delivery, receipt.error_code, receipt.opted_out) == (delivery, str(code), code == 1240)
+    assert (receipt.segments, receipt.cost_micros, receipt.currency) == (3, 99900, "EUR")
+
+
+@pytest.fixture
+def stop(fake):
+    fake.style = "messages"
+    return fake.reply_callback(PUBLIC_URL, NUMBER, "STOP").webhook()
+
+
+def test_a_jwt_that_the_official_package_accepts_proves_a_reply(fake, vonage, stop):
+    assert verify_signature(stop.header("authorization").removeprefix("Bearer "), fake.signature_secret)
+    reply = vonage.read_inbound(stop)
+    assert (reply.phone, reply.text) == (NUMBER, "STOP")
+    assert abs(reply.sent_at.timestamp() - fake.clock()) < 600
+
+
+def test_the_jwt_may_hash_the_body_without_its_spaces_and_come_from_a_fast_clock(fake, vonage, stop):
+    compact = json.dumps(json.loads(stop.body), separators=(",", ":")).encode()
+    headers = stop.headers | fake.jwt_header(compact, iat=int(fake.clock()) + 300)
+    assert vonage.read_inbound(replace(stop, headers=headers)).text == "STOP"
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        lambda fake, body: fake.jwt_header(body.replace(b"STOP", b"Hello")),
+        lambda fake, body: fake.jwt_header(body, payload_hash=None),
+        lambda fake, body: fake.jwt_header(body, secret="another-secret-of-a-sufficient-length"),
+        lambda fake, body: {"Authorization": "Bearer é.é.é"},
+        lambda fake, body: {"Authorization": ""},
+    ],
+    ids=["other-body", "no-hash", "other-secret", "junk", "none"],
+)
+def test_a_jwt_proves_only_its_own_body_under_our_secret(fake, vonage, stop, header):
+    with pytest.raises(WebhookRefused):
+        vonage.read_inbound(replace(stop, headers=stop.headers | header(fake, stop.body)))
+
+
+def test_a_genuine_reply_in_a_shape_that_we_do_not_know_is_unreadable(fake, vonage):
+    fake.style = "messages"
+    hook = fake.reply_callback(PUBLIC_URL, NUMBER, "STOP", **{"from": {"number": NUMBER}}).webhook()
+    with pytest.raises(WebhookUnreadable):
+        vonage.read_inbound(hook)

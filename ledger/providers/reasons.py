@@ -1,0 +1,45 @@
+"""Says in our own words what a provider's error code means, and what to do next. reasons.toml has the words."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+# The table's name for codes that mean the same at every provider.
+ANY_PROVIDER = "any"
+
+
+class Reason(NamedTuple):
+    """Neither field holds outside text, and neither tells an agent to send again."""
+
+    sentence: str
+    next_step: str
+
+
+NOT_DELIVERED = Reason(
+    "The carrier did not deliver the text, and gave no reason that smsguard knows.",
+    "Reach the person another way. An operator can ask the provider why, quoting its message id.",
+)
+
+
+def lookup(provider: str, code: str, *, undelivered: bool = False) -> Reason | None:
+    """Return the reason for a code, or None for a refusal whose code is not listed.
+
+    Set `undelivered` where the code came in a receipt. There is always a reason then, and it may be another one:
+    Vonage numbers the errors of receipts and of sends separately.
+    """
+    table = _table()
+    codes = table.get(provider, {})
+    if undelivered:
+        codes = table.get(f"{provider}_receipts", codes)
+    return codes.get(code) or table[ANY_PROVIDER].get(code) or (NOT_DELIVERED if undelivered else None)
+
+
+@cache
+def _table() -> dict[str, dict[str, Reason]]:
+    table: dict[str, dict[str, Reason]] = {}
+    for row in tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["reason"]:
+        reason = Reason(row["sentence"], row["next_step"])
+        for provider, codes in row["codes"].items():
+            table.setdefault(provider, {}).update({str(code): reason for code in codes})
+    return table
