@@ -4,12 +4,10 @@ import socket
 import uuid
 from collections.abc import Callable
 from datetime import timedelta
-from types import SimpleNamespace
 
 from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.module_loading import import_string
 from django_q.models import OrmQ, Task
 from django_q.tasks import async_task
 
@@ -21,12 +19,6 @@ SILENT_AFTER = timedelta(seconds=10)
 FORGOTTEN_AFTER = timedelta(hours=1)
 # The processes of one cluster agree on this name, because they fork after this module is imported.
 OWN_QUEUE = f"smsguard-{uuid.uuid4().hex}"
-
-JOBS = {"reconcile": SimpleNamespace(patience=PATIENCE)}
-
-
-def run(name: str) -> None:
-    import_string("smsguard.jobs.run")(name)
 
 
 def enqueue_due() -> None:

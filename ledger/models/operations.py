@@ -32,6 +32,11 @@ class Breaker(models.Model):
     # Set while the backlog drains at a rising pace.
     recovered_at = models.DateTimeField(null=True)
     next_slot_at = models.DateTimeField(null=True)
+    # The calls a second that the provider was taking when it last refused many as too fast, and when that was.
+    pace = models.FloatField(null=True)
+    paced_at = models.DateTimeField(null=True)
+    # When it first refused a call as too fast, if it has accepted none since.
+    throttled_since = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.provider
