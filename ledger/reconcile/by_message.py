@@ -1,27 +1,26 @@
 """Compares the ledger with a provider's list of messages, id by id, in bounded memory."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
-from uuid import UUID
+from operator import attrgetter
 
 from django.conf import settings
-from django.db.models import TextField
-from django.db.models.functions import Cast, Coalesce
+from django.db.models.functions import Coalesce
 
 from ledger import deadlines
 from ledger.core.content import storable
-from ledger.models import Discrepancy, Reconciliation
+from ledger.models import Attempt, Discrepancy, Part, Reconciliation
 from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts, Receipt, Throttled
 from ledger.receipts import provider_ids
 from ledger.reconcile import discrepancies
+from ledger.reconcile.checklist import Checklist
 from ledger.reconcile.look_ups import MOST_LOOK_UPS
 from ledger.reconcile.lots import UNANSWERED, reached
 from ledger.reconcile.pace import Pace
-from ledger.reconcile.strangers import Strangers
+from ledger.reconcile.unmatched import Unmatched
 from ledger.reconcile.windows import DAY, bill_lag
 from ledger.reconcile.words import money
 from ledger.values.plurals import counted
@@ -30,23 +29,27 @@ PERIOD = 30 * DAY
 # The daily job cannot page through more than this in its time, so it then reads only what is new.
 MOST_LISTED_DAILY = 50_000
 OVERLAP = DAY
-# Gives a row only the first time that an id is listed.
-_TICK_OFF = """
-    INSERT INTO ids VALUES (?, NULL, TRUE)
-    ON CONFLICT (id) DO UPDATE SET listed = TRUE WHERE NOT listed RETURNING attempt"""
 
 
 def compare(provider: ListsMessages, report: Reconciliation, pace: Pace) -> None:
+    """Fill in the report, and record each id that only one side has."""
     report.since = since = _start(provider, report, pace)
-    # A database with no name lives in a temporary file, which holds the ids that memory should not.
-    with closing(sqlite3.connect("")) as scratch:
-        comparison = _Comparison(provider, report, since, scratch, pace)
+    with closing(Checklist(_due(report, since))) as checklist:
+        comparison = _Comparison(provider, report, since, checklist, pace)
         discrepancies.record(report, comparison.extras())
         discrepancies.record(report, comparison.missing())
     comparison.fill_in()
 
 
+def _due(report: Reconciliation, since: datetime) -> Iterator[str]:
+    """Yield the ids that the list should hold by now."""
+    period = (since + CLOCK_SKEW, report.created_at - bill_lag())
+    due = reached(report.provider).filter(started_at__range=period, provider_message_id__gt="")
+    return due.values_list(Coalesce("parts__provider_message_id", "provider_message_id"), flat=True).iterator()
+
+
 def _start(provider: ListsMessages, report: Reconciliation, pace: Pace) -> datetime:
+    """Return where the listing begins: 30 days ago, unless the daily job cannot afford that."""
     start = report.created_at - PERIOD
     if not pace.limited:
         return start
@@ -63,60 +66,60 @@ def _start(provider: ListsMessages, report: Reconciliation, pace: Pace) -> datet
 
 class _Comparison:
     def __init__(
-        self, provider: ListsMessages, report: Reconciliation, since: datetime, scratch: sqlite3.Connection, pace: Pace
+        self, provider: ListsMessages, report: Reconciliation, since: datetime, checklist: Checklist, pace: Pace
     ) -> None:
-        self.provider, self.report, self.since, self.scratch, self.pace = provider, report, since, scratch, pace
+        self.provider, self.report, self.since, self.pace = provider, report, since, pace
+        self.checklist = checklist
         self.attempts = reached(report.provider)
-        self.strangers = Strangers(report.provider)
+        self.unmatched = Unmatched(report.provider)
         self.look_ups_left = MOST_LOOK_UPS
         self.counts: Counter[str] = Counter()
         self.costs: Counter[str] = Counter()
-        scratch.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, attempt TEXT, listed BOOLEAN) WITHOUT ROWID")
-        scratch.executemany("INSERT OR IGNORE INTO ids VALUES (?, ?, FALSE)", self._due())
-
-    def _due(self) -> Iterator[tuple[str, str]]:
-        """The ids that the list should hold by now, each with its attempt's."""
-        period = (self.since + CLOCK_SKEW, self.report.created_at - bill_lag())
-        due = self.attempts.filter(started_at__range=period, provider_message_id__gt="")
-        provider_id = Coalesce("parts__provider_message_id", "provider_message_id")
-        return due.values_list(provider_id, Cast("id", TextField())).iterator()
 
     def extras(self) -> Iterator[Discrepancy]:
+        """Read the whole list, and yield the messages that are not ours."""
         listing = self.provider.list_messages(self.since, self.report.created_at + CLOCK_SKEW)
         for batch in discrepancies.batches(self._unexpected(listing)):
             known = provider_ids.known(self.report.provider, {row.receipt.message_id for row in batch})
-            extras = self.strangers.not_ours([row for row in batch if row.receipt.message_id not in known])
+            extras = self.unmatched.not_ours([row for row in batch if row.receipt.message_id not in known])
             self.counts["extra"] += len(extras)
             yield from map(discrepancies.extra, extras)
 
     def _unexpected(self, listing: Iterable[Listed]) -> Iterator[Listed]:
-        """Tick off and count the whole list. New sends shift its pages, so a message can come twice."""
-        for row in listing:
+        """Tick off and count the list. New sends shift its pages, so a message can come twice."""
+        for batch in discrepancies.batches(listing):
             self.pace.check()
-            provider_id = storable(row.receipt.message_id, 255)
-            for (attempt,) in self.scratch.execute(_TICK_OFF, [provider_id]).fetchall():
-                self._count(row.receipt)
-                if attempt is None:
-                    yield replace(row, receipt=replace(row.receipt, message_id=provider_id))
+            by_id = {storable(row.receipt.message_id, 255): row for row in batch}
+            unexpected, listed_before = self.checklist.tick_off(list(by_id))
+            self._count([row.receipt for key, row in by_id.items() if key not in listed_before])
+            for key, row in by_id.items():
+                if key in unexpected:
+                    yield replace(row, receipt=replace(row.receipt, message_id=key))
 
-    def _count(self, receipt: Receipt) -> None:
-        self.counts["listed"] += 1
-        if receipt.cost_micros is None:
-            self.counts["unpriced"] += 1
-        else:
-            self.costs[storable(receipt.currency, 3)] += receipt.cost_micros
+    def _count(self, receipts: list[Receipt]) -> None:
+        self.counts["listed"] += len(receipts)
+        for (price, currency), sends in Counter(map(attrgetter("cost_micros", "currency"), receipts)).items():
+            if price is None:
+                self.counts["unpriced"] += sends
+            else:
+                self.costs[storable(currency, 3)] += price * sends
 
     def missing(self) -> Iterator[Discrepancy]:
-        # At random, so that the look-ups of successive reports reach them all.
-        unlisted = self.scratch.execute("SELECT id, attempt FROM ids WHERE NOT listed ORDER BY random()")
-        for batch in discrepancies.batches((provider_id, UUID(key)) for provider_id, key in unlisted):
+        """Yield the sends of ours that the provider neither lists nor knows."""
+        for batch in discrepancies.batches(self.checklist.unlisted()):
             self.pace.check()
-            by_key = self.attempts.select_related("message").in_bulk([key for _, key in batch])
-            denied = self._denied_before([provider_id for provider_id, _ in batch])
-            for provider_id, key in batch:
-                if self._is_missing(provider_id, denied=provider_id in denied or bool(by_key[key].missing_at)):
+            denied = self._denied_before(batch)
+            for provider_id, attempt in self._attempts_behind(batch).items():
+                if self._is_missing(provider_id, denied=provider_id in denied or bool(attempt.missing_at)):
                     self.counts["missing"] += 1
-                    yield discrepancies.missing(by_key[key], provider_id)
+                    yield discrepancies.missing(attempt, provider_id)
+
+    def _attempts_behind(self, ids: list[str]) -> dict[str, Attempt]:
+        whole = provider_ids.attempts(ids).select_related("message")
+        parts = Part.objects.filter(provider_message_id__in=ids).select_related("attempt__message")
+        found = [(attempt.provider_message_id, attempt) for attempt in whole]
+        found += [(part.provider_message_id, part.attempt) for part in parts]
+        return {key: attempt for key, attempt in found if attempt.provider == self.report.provider}
 
     def _denied_before(self, ids: list[str]) -> set[str]:
         rows = Discrepancy.objects.filter(
@@ -146,7 +149,7 @@ class _Comparison:
         report.billed, report.extra, report.missing = counts["listed"], 0, 0
         report.expected_low = counts["listed"] - counts["extra"] + counts["missing"]
         report.expected_high = report.expected_low + counts["unchecked"]
-        report.could_hide = len(self.strangers.by_likeness)
+        report.could_hide = len(self.unmatched.by_likeness)
         if len(self.costs) == 1:
             [(report.currency, report.cost_micros)] = self.costs.items()
         elif not counts["listed"]:
@@ -174,7 +177,7 @@ class _Comparison:
 
     def _evidence(self) -> str:
         period = (self.since - deadlines.lease() - CLOCK_SKEW, self.report.created_at + CLOCK_SKEW)
-        certain, alike = len(self.strangers.by_reference), len(self.strangers.by_likeness)
+        certain, alike = len(self.unmatched.by_reference), len(self.unmatched.by_likeness)
         if not (calls := self.attempts.filter(UNANSWERED, started_at__range=period).count()):
             return ""
         return (

@@ -12,7 +12,7 @@ from ledger.reconcile.lots import NO_ANSWER, reached
 from ledger.values.look_alike import essence
 
 
-class Strangers:
+class Unmatched:
     def __init__(self, provider: str) -> None:
         self._attempts = reached(provider).select_related("message")
         self._matched: set[UUID] = set()
@@ -21,6 +21,7 @@ class Strangers:
         self.by_likeness: set[UUID] = set()
 
     def not_ours(self, rows: list[Listed]) -> list[Listed]:
+        """Return the rows that no call of ours accounts for."""
         if not rows:
             return []
         ids = {row.receipt.message_id for row in rows}
