@@ -22,7 +22,7 @@ class Preview:
 
 
 def of(template: Template, samples: Mapping[str, str]) -> Preview:
-    """A variable without a sample stands for itself."""
+    """Render a template with sample values. A variable without a sample stands for itself."""
     for_push = template.title or template.platform or template.device_id
     try:
         title, in_title = _render("title", template.title, samples)

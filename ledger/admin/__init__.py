@@ -3,6 +3,7 @@
 from ledger.admin import (  # noqa: F401
     agents,
     alerts,
+    audit,
     devices,
     messages,
     opt_outs,

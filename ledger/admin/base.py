@@ -16,8 +16,10 @@ from unfold.views import ChangeList
 
 from ledger.actions.users import Role, has_role
 from ledger.admin import filters, pages
+from ledger.core.content import storable
 
 LAST_PAGE = 10_000
+LONGEST_TERM = 300
 
 
 class UncountedList(ChangeList):  # type: ignore[misc]
@@ -29,7 +31,7 @@ class UncountedList(ChangeList):  # type: ignore[misc]
     def get_results(self, request: HttpRequest) -> None:
         page = min(max(self.page_num, 1), LAST_PAGE)
         start = (page - 1) * self.list_per_page
-        rows = list(self.queryset[start : start + self.list_per_page + 1])
+        rows = self.model_admin.page_of(request, self.queryset, slice(start, start + self.list_per_page + 1))
         self.result_list = rows[: self.list_per_page]
         self.result_count = self.full_result_count = len(self.result_list)
         self.is_past_the_end = page > 1 and not rows
@@ -90,6 +92,9 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
         """A list with `search_fields` says here how to search it by an index."""
         raise NotImplementedError
 
+    def page_of(self, request: HttpRequest, rows: QuerySet[Any], page: slice) -> list[Any]:
+        return list(rows[page])
+
     def dated(self, rows: QuerySet[Any], lookup: str, moment: datetime) -> QuerySet[Any]:
         """Keep the rows on one side of a moment. `lookup` is "gte" or "lt"."""
         return rows.filter(**{f"{self.dated_by}__{lookup}": moment})
@@ -97,7 +102,7 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     def get_search_results(
         self, request: HttpRequest, queryset: QuerySet[Any], search_term: str
     ) -> tuple[QuerySet[Any], bool]:
-        term = search_term.strip()
+        term = storable(search_term.strip(), LONGEST_TERM)
         return self.matching(queryset, term) if term and self.search_fields else queryset, False
 
     def get_urls(self) -> list[URLPattern]:

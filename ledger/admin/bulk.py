@@ -1,6 +1,6 @@
 """What a person can do to one message, to those ticked, or to a whole filtered list. Each confirms first."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -8,15 +8,14 @@ from uuid import UUID
 from django import forms
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils import timezone
 
 from ledger.actions import approve, cancel, review
 from ledger.actions.users import Role, has_role
-from ledger.admin import filters, pages
+from ledger.admin import filters, outcomes, pages
 from ledger.core.changes import Change
-from ledger.models import Message
+from ledger.models import Agent, Event, Message
 from ledger.states import NEEDS_REVIEW, WAITING, State
 from ledger.values.plurals import counted
 
@@ -27,7 +26,7 @@ SHOWN = 5
 class Confirmation(forms.Form):
     note = pages.note_field()
     # Messages that join the list after the person has looked are left alone.
-    seen_at = forms.DateTimeField(widget=forms.HiddenInput, initial=lambda: timezone.now().isoformat())
+    seen_at = forms.DateTimeField(widget=forms.HiddenInput)
 
 
 class Denial(Confirmation):
@@ -50,7 +49,7 @@ class Replay(Confirmation):
 class Action(NamedTuple):
     name: str
     label: str
-    done: str
+    deed: Event.Kind
     states: Collection[str]
     do: Callable[..., list[Change]]
     lead: str
@@ -58,6 +57,8 @@ class Action(NamedTuple):
     role: Role = Role.OPERATOR
     # The field that says when a message joined the list.
     joined: str = "changed_at"
+    # What a message must have, beside one of the states.
+    only: Mapping[str, Any] = {}
 
 
 def _deny(message_ids: list[UUID], *, by: str, note: str) -> list[Change]:
@@ -67,7 +68,7 @@ def _deny(message_ids: list[UUID], *, by: str, note: str) -> list[Change]:
 DENY = Action(
     name="deny",
     label="Deny",
-    done="denied",
+    deed=Event.Kind.DENIED,
     states={State.HELD},
     do=_deny,
     lead="A denied message never goes out, however often the agent asks for it again.",
@@ -77,17 +78,18 @@ DENY = Action(
 MARK_REVIEWED = Action(
     name="mark_reviewed",
     label="Mark reviewed",
-    done="marked as reviewed",
+    deed=Event.Kind.REVIEWED,
     states=NEEDS_REVIEW,
     do=review.mark_reviewed,
     lead="A reviewed message leaves its queue and keeps its state. Nothing is sent.",
+    only={"reviewed_at": None},
 )
 ACTIONS = [
     DENY,
     Action(
         name="replay",
         label="Replay",
-        done="replayed",
+        deed=Event.Kind.REPLAYED,
         states={State.DEAD},
         do=review.replay,
         lead="A dead letter never went out, so a replay is its first text. Every guard is checked again.",
@@ -96,7 +98,7 @@ ACTIONS = [
     Action(
         name="mark_sent",
         label="Mark sent",
-        done="marked as sent",
+        deed=Event.Kind.MARKED_SENT,
         states={State.UNKNOWN},
         do=partial(review.settle_unknown, sent=True),
         lead="The agent will be told that it went out. Nothing is sent.",
@@ -105,7 +107,7 @@ ACTIONS = [
     Action(
         name="mark_not_sent",
         label="Mark not sent",
-        done="marked as not sent",
+        deed=Event.Kind.MARKED_NOT_SENT,
         states={State.UNKNOWN},
         do=partial(review.settle_unknown, sent=False),
         lead="The agent will be told that it did not go out. Nothing is sent, but you can resend it afterwards.",
@@ -115,7 +117,7 @@ ACTIONS = [
     Action(
         name="cancel",
         label="Cancel",
-        done="cancelled",
+        deed=Event.Kind.CANCELLED,
         states=WAITING - {State.HELD} | {State.SENDING, State.ACCEPTED},
         do=cancel.cancel,
         lead="A waiting message is stopped. One that a provider has is cancelled only if the provider confirms it.",
@@ -130,39 +132,47 @@ def for_state(request: HttpRequest, state: str) -> list[Action]:
 
 
 def for_message(request: HttpRequest, message: Message) -> list[Action]:
-    """A held message's page has the inbox's own buttons."""
-    needless = (DENY, MARK_REVIEWED) if message.reviewed_at else (DENY,)
-    return [action for action in for_state(request, message.state) if action not in needless]
+    """Return the actions for a message's page. A held message's card has its own Deny."""
+    return [
+        action
+        for action in for_state(request, message.state)
+        if action is not DENY and all(getattr(message, name) == value for name, value in action.only.items())
+    ]
 
 
 def confirm(request: HttpRequest, action: Action, chosen: QuerySet[Message]) -> HttpResponse:
+    """Show which messages an action would take, and take those and no others once the person confirms."""
+    form = action.form(pages.posted(request), initial={"seen_at": timezone.now().isoformat()})
     # A message that was picked by hand is passed on in any state, so that the ledger says what is in the way.
-    if "id" not in request.GET:
-        chosen = filters.in_states(request, chosen, action.states)
-        chosen = chosen.filter(reviewed_at=None) if action is MARK_REVIEWED else chosen
+    by_hand = "id" in request.GET
+    if not by_hand:
+        chosen = filters.in_states(request, chosen, action.states).filter(**action.only)
     shown = list(chosen[:SHOWN])
     back = _origin(request, action, shown)
 
     def act(data: dict[str, Any]) -> HttpResponse:
         seen_at = data.pop("seen_at")
-        seen = chosen if "id" in request.GET else chosen.filter(**{f"{action.joined}__lte": seen_at})
+        seen = chosen if by_hand else chosen.filter(**{f"{action.joined}__lte": seen_at})
         changes = action.do(list(seen.values_list("id", flat=True)[:MOST_AT_ONCE]), by=pages.actor(request), **data)
-        pages.report(request, changes, action.done)
-        return redirect(back)
+        return outcomes.answer(request, changes, action.deed, back=back)
 
-    size = chosen.order_by().values("state")[: MOST_AT_ONCE + 1].count()
+    owners = list(chosen.order_by().values_list("agent_id", flat=True)[: MOST_AT_ONCE + 1])
+    size = min(len(owners), MOST_AT_ONCE)
+    names = dict(Agent.objects.filter(id__in=set(owners)).values_list("id", "name"))
     return pages.ask(
         request,
-        action.form(pages.posted(request)),
+        form,
         act,
         template="console/bulk.html",
-        title=f"{action.label}: {counted(min(size, MOST_AT_ONCE), 'message')}",
-        button=action.label if size == 1 else f"{action.label} {min(size, MOST_AT_ONCE):,} messages",
+        title=f"{action.label}: {counted(size, 'message')}",
+        button=action.label if size == 1 else f"{action.label} {size:,} messages",
         back=back,
         lead=action.lead,
-        warning=f"One go takes the newest {MOST_AT_ONCE:,}. Come back for the rest." if size > MOST_AT_ONCE else "",
+        warning=f"One go takes the newest {MOST_AT_ONCE:,}. Come back for the rest." if len(owners) > size else "",
+        subject=f"{counted(size, 'message')} {outcomes.of_agents(names[owner] for owner in owners[:size])}",
+        run=shown[0].run if shown and "run" in request.GET else None,
         shown=shown,
-        unshown=min(size, MOST_AT_ONCE) - len(shown),
+        unshown=size - len(shown),
     )
 
 

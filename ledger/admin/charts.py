@@ -1,73 +1,60 @@
-"""Bar charts by day, laid out here and drawn with CSS."""
+"""Bar charts by day, for Unfold's chart component to draw."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Iterable
 from datetime import date
-from functools import partial
 from typing import NamedTuple
 
 from ledger.reports.spend import Figures
 from ledger.states import State
-from ledger.templatetags.console import rounded_money
+
+OUTCOMES = [
+    ("Delivered", "#14907f", [State.DELIVERED]),
+    ("Accepted", "#7fcfc3", [State.ACCEPTED]),
+    ("Waiting", "#6f9bf0", [State.HELD, State.QUEUED, State.SENDING]),
+    ("Unknown", "#eab13c", [State.UNKNOWN]),
+    ("Failed", "#dc5a4e", [State.UNDELIVERED, State.DEAD, State.REJECTED]),
+    ("Stopped", "#9aa3b2", [State.DENIED, State.EXPIRED, State.CANCELLED]),
+]
+_TICKS = {"color": "#7b8494", "maxTicksLimit": 5, "maxRotation": 0}
 
 
 class Series(NamedTuple):
     label: str
     colour: str
-    value: Callable[[Figures], int]
-
-
-class Bar(NamedTuple):
-    day: date
-    said: str
-    # Each colour with its height, in percent of the chart's.
-    pieces: list[tuple[str, str]]
+    values: list[float]
 
 
 class Chart(NamedTuple):
     title: str
-    peak: str
-    series: list[Series]
-    bars: list[Bar]
-
-
-def _in_states(*states: State) -> Callable[[Figures], int]:
-    return lambda figures: sum(figures.states[state] for state in states)
-
-
-OUTCOMES = [
-    Series("Delivered", "delivered", _in_states(State.DELIVERED)),
-    Series("Accepted", "accepted", _in_states(State.ACCEPTED)),
-    Series("Waiting", "waiting", _in_states(State.HELD, State.QUEUED, State.SENDING)),
-    Series("Unknown", "unknown", _in_states(State.UNKNOWN)),
-    Series("Failed", "failed", _in_states(State.UNDELIVERED, State.DEAD, State.REJECTED)),
-    Series("Stopped", "stopped", _in_states(State.DENIED, State.EXPIRED, State.CANCELLED)),
-]
+    # Both in JSON, as Chart.js takes them.
+    data: str
+    options: str
 
 
 def of_days(by_day: dict[date, Figures], total: Figures) -> list[Chart]:
-    """Messages by outcome, then spend in each currency."""
-    charts = [_chart("Messages by outcome", by_day, OUTCOMES, "{:,}".format)] if total.messages else []
+    """Chart the messages by outcome, then the spend in each currency."""
+    outcomes = [
+        Series(label, colour, [sum(day.states[state] for state in states) for day in by_day.values()])
+        for label, colour, states in OUTCOMES
+    ]
+    charts = [bars("Messages by outcome", by_day, outcomes)] if total.messages else []
     for currency in sorted(currency for currency, micros in total.cost.items() if micros):
-        series = Series("Spend", "accepted", partial(_cost, currency))
-        charts.append(_chart(f"Spend in {currency}", by_day, [series], partial(rounded_money, currency=currency)))
+        spend = Series(currency, "#7fcfc3", [day.cost.get(currency, 0) / 1e6 for day in by_day.values()])
+        charts.append(bars(f"Spend in {currency}", by_day, [spend]))
     return charts
 
 
-def _cost(currency: str, figures: Figures) -> int:
-    return figures.cost.get(currency, 0)
-
-
-def _chart(title: str, by_day: dict[date, Figures], series: list[Series], say: Callable[[int], str]) -> Chart:
-    values = {
-        day: [(one, one.value(figures)) for one in series if one.value(figures)] for day, figures in by_day.items()
+def bars(title: str, days: Iterable[date], series: list[Series]) -> Chart:
+    """Chart some series as stacked bars, one bar for each day."""
+    datasets = [{"label": one.label, "backgroundColor": one.colour, "data": one.values} for one in series]
+    legend = {"display": len(series) > 1, "position": "bottom", "labels": {"boxWidth": 12, "color": _TICKS["color"]}}
+    options = {
+        "animation": False,
+        "maintainAspectRatio": False,
+        "interaction": {"mode": "index", "intersect": False},
+        "plugins": {"legend": legend},
+        "scales": {axis: {"stacked": True, "ticks": _TICKS, "grid": {"display": axis == "y"}} for axis in "xy"},
     }
-    peak = max(sum(value for _, value in stack) for stack in values.values())
-    bars = [
-        Bar(
-            day,
-            ", ".join(f"{one.label.lower()} {say(value)}" for one, value in stack) or "none",
-            [(one.colour, f"{100 * value / peak:.2f}") for one, value in stack],
-        )
-        for day, stack in values.items()
-    ]
-    return Chart(title, say(peak), series, bars)
+    data = {"labels": [f"{day.day} {day:%b}" for day in days], "datasets": datasets}
+    return Chart(title, json.dumps(data), json.dumps(options))

@@ -12,7 +12,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 
+from ledger.admin import pages
 from ledger.models import Agent, Run
+from ledger.reports import spend
 from ledger.states import NEEDS_REVIEW, Channel, State
 
 Rows = QuerySet[Any]
@@ -65,6 +67,24 @@ class ByChannel(Filter):
         return rows.filter(channel=value)
 
 
+class ByTraffic(Filter):
+    title, parameter_name = "traffic", "traffic"
+
+    def choices_for(self, value: str | None) -> Choices:
+        return [("live", "Live"), ("test", "Test")]
+
+    def narrow(self, rows: Rows, value: str) -> Rows:
+        return rows.filter(agent__in=list(Agent.objects.filter(sandbox=value == "test")))
+
+
+def traffic_of(request: HttpRequest) -> dict[str, bool]:
+    """Return the condition on messages that `?traffic=` asks for, on a page that is not a list."""
+    traffic = request.GET.get(ByTraffic.parameter_name, "")
+    if traffic not in ("", "live", "test"):
+        raise pages.UnknownFilter
+    return {"sandbox": traffic == "test"} if traffic else {}
+
+
 class ByReview(Filter):
     title, parameter_name = "review", "review"
 
@@ -78,6 +98,28 @@ class ByReview(Filter):
 def in_states(request: HttpRequest, rows: Rows, states: Collection[str]) -> Rows:
     """Keep the rows in these states, unless the state filter has. Said twice, a condition misleads the planner."""
     return rows if request.GET.get(ByState.parameter_name) in states else rows.filter(state__in=sorted(states))
+
+
+class Scheduled(Filter):
+    title, parameter_name = "scheduled", "scheduled"
+
+    def choices_for(self, value: str | None) -> Choices:
+        return [] if value is None else [("later", "For later")]
+
+    def narrow(self, rows: Rows, value: str) -> Rows:
+        return in_states(self.request, rows, {State.QUEUED}).filter(send_at__gt=timezone.now())
+
+
+class ByPurpose(Filter):
+    """Offers the commonest recent purposes, and takes any other from the address."""
+
+    title, parameter_name = "purpose", "purpose"
+
+    def choices_for(self, value: str | None) -> Choices:
+        return [(purpose, purpose) for purpose in sorted({*spend.recent_purposes(), value or ""} - {""})]
+
+    def narrow(self, rows: Rows, value: str) -> Rows:
+        return rows.filter(purpose__iexact=value)
 
 
 class ByAgent(Filter):

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 
 from ledger.actions.users import Role, has_role, role_of
@@ -19,6 +19,11 @@ class Entry(NamedTuple):
     icon: str
     page: str
     role: Role = Role.SUPPORT
+    query: str = ""
+
+    @property
+    def link(self) -> str:
+        return reverse(f"admin:{self.page}", query=QueryDict(self.query))
 
 
 NAVIGATION = {
@@ -30,6 +35,7 @@ NAVIGATION = {
     ],
     "Look up": [
         Entry("Messages", "sms", "ledger_message_changelist"),
+        Entry("Scheduled", "schedule_send", "ledger_message_changelist", query="scheduled=later"),
         Entry("Runs", "route", "ledger_run_changelist"),
         Entry("Opt-outs", "block", "ledger_optout_changelist"),
         Entry("Replies", "reply", "ledger_reply_changelist"),
@@ -50,7 +56,8 @@ NAVIGATION = {
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
-    if not (role := role_of(request.user)):
+    role = role_of(request.user)
+    if not role:
         return {}
     return {
         "role": role,
@@ -65,18 +72,27 @@ def context(request: HttpRequest) -> dict[str, Any]:
 
 def _navigation(request: HttpRequest) -> dict[str, list[dict[str, Any]]]:
     badges = {
-        "inbox": _badge(state=State.HELD),
+        "inbox": held_badge(),
         "queues": _badge(state__in=sorted(NEEDS_REVIEW), reviewed_at=None),
     }
-    groups: dict[str, list[dict[str, Any]]] = {}
-    for group, entries in NAVIGATION.items():
-        for entry in entries:
-            if has_role(request.user, entry.role):
-                link = reverse(f"admin:{entry.page}")
-                here = request.path == link if entry.page == "index" else request.path.startswith(link)
-                item = {"entry": entry, "link": link, "here": here, "badge": badges.get(entry.page)}
-                groups.setdefault(group, []).append(item)
-    return groups
+    links = {entry: entry.link for entries in NAVIGATION.values() for entry in entries}
+    # One entry's address can begin with another's, and then the longer one is where the reader is.
+    around = [entry for entry, link in links.items() if request.get_full_path().startswith(link)]
+    here = max(around, key=lambda entry: len(links[entry]), default=None)
+    if here and here.page == "index" and request.path != links[here]:
+        here = None
+    return {
+        group: [
+            {"entry": entry, "link": links[entry], "here": entry == here, "badge": badges.get(entry.page)}
+            for entry in entries
+            if has_role(request.user, entry.role)
+        ]
+        for group, entries in NAVIGATION.items()
+    }
+
+
+def held_badge() -> str:
+    return _badge(state=State.HELD)
 
 
 def _badge(**conditions: Any) -> str:

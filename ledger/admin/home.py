@@ -26,9 +26,9 @@ def home(request: HttpRequest) -> HttpResponse:
         request,
         "console/home.html",
         "Home",
-        held=Tally.objects.aggregate(held=Sum("held", default=0))["held"],
-        oldest_held=waiting.held().first(),
-        queues=[(kind, _size(kind)) for kind in queues.KINDS],
+        held=Tally.objects.filter(agent__sandbox=sandbox).aggregate(held=Sum("held", default=0))["held"],
+        oldest_held=waiting.held().filter(sandbox=sandbox).order_by("id").first(),
+        queues=[(kind, _size(kind, sandbox)) for kind in queues.KINDS],
         alerts=open_alerts(),
         has_agents=Agent.objects.exists(),
         sandbox=sandbox,
@@ -39,8 +39,8 @@ def home(request: HttpRequest) -> HttpResponse:
     )
 
 
-def _size(kind: queues.Kind) -> str:
-    return pages.bounded_count(waiting.to_review(kind.state).values("state"), waiting.MOST_GROUPED)
+def _size(kind: queues.Kind, sandbox: bool) -> str:
+    return pages.bounded_count(waiting.to_review(kind.state, sandbox=sandbox).values("state"), waiting.MOST_GROUPED)
 
 
 def _health() -> dict[str, Any]:

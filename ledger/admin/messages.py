@@ -1,27 +1,30 @@
 """The list of messages, its search and export, and a message's own page."""
 
+import tempfile
 from datetime import datetime
 from functools import partial
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.urls import URLPattern
 from django.utils import timezone
 
 from ledger import ids
 from ledger.actions import review
 from ledger.actions.users import Role
-from ledger.admin import bulk, filters, pages, resend, story
+from ledger.admin import bulk, filters, inbox, pages, resend, timeline
 from ledger.admin.base import ReadOnlyAdmin
+from ledger.admin.outlook import Forecast
 from ledger.models import Device, Message
 from ledger.recipients import search
 from ledger.reconcile import reading
-from ledger.reports import export, waiting
+from ledger.reports import export
 from ledger.states import WENT_OUT, Channel, State
 
 LONGEST_TIMELINE = 300
+WORKBOOK_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 
 @admin.register(Message)
@@ -34,9 +37,12 @@ class MessageAdmin(ReadOnlyAdmin):
     list_filter = (
         filters.ByState,
         filters.ByChannel,
+        filters.ByTraffic,
         filters.ByAgent,
         *filters.DAYS,
+        filters.ByPurpose,
         filters.ByReview,
+        filters.Scheduled,
         filters.ByCause,
         filters.ByRun,
         filters.Ticked,
@@ -44,7 +50,8 @@ class MessageAdmin(ReadOnlyAdmin):
 
     def routes(self) -> list[URLPattern]:
         return [
-            pages.route("export/", self.export, "export"),
+            pages.route("export/", self.export_workbook, "export"),
+            pages.route("export/csv/", self.export_csv, "export_csv"),
             pages.route("<uuid:pk>/resend/", resend.resend, "resend", Role.OPERATOR),
             *(
                 pages.route(f"{action.name}/", partial(self.act, action=action), action.name, action.role)
@@ -57,7 +64,9 @@ class MessageAdmin(ReadOnlyAdmin):
         return Message.objects.prefetch_related("agent", "run")
 
     def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
-        """In the order of an index that the filter can use, or the database walks every id to fill a page."""
+        """Follow an index that the filter can use, or the database walks every id to fill a page."""
+        if "scheduled" in request.GET:
+            return ("due_at", "id")
         if request.GET.get("q") or "run" in request.GET:
             return ("-created_at", "-id")
         return ("-state", "-changed_at", "-id") if "review" in request.GET else ("-id",)
@@ -75,6 +84,8 @@ class MessageAdmin(ReadOnlyAdmin):
         return rows.filter(**{f"id__{lookup}": ids.first_at(moment)})
 
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
+        if "scheduled" in request.GET:
+            return {"title": "Scheduled", "scheduled": True, "bulk_actions": bulk.for_state(request, State.QUEUED)}
         return {"bulk_actions": bulk.for_state(request, request.GET.get("state__exact", ""))}
 
     def detail_context(self, request: HttpRequest, row: Message) -> dict[str, Any]:
@@ -84,10 +95,12 @@ class MessageAdmin(ReadOnlyAdmin):
         last_calls = {attempt.target: attempt for attempt in attempts}
         return {
             "title": f"To {row.recipient or 'an erased person'}",
-            "verdict": story.verdict(row),
-            "timeline": story.timeline(row, events, attempts, devices),
+            "verdict": timeline.verdict(row),
+            "timeline": timeline.of(row, events, attempts, devices),
             "devices": [(devices.get(key), last_calls.get(key)) for key in row.devices or ()],
-            "card": waiting.with_context([row])[0] if row.state == State.HELD else None,
+            "card": inbox.cards([row])[0] if row.state == State.HELD else None,
+            "outlook": Forecast([row]).of(row) if row.state == State.QUEUED else None,
+            "links": timeline.links(row),
             "actions": bulk.for_message(request, row),
             "evidence": reading.evidence(row.provider, row.changed_at) if row.state == State.UNKNOWN else "",
             "awaits_price": row.channel == Channel.SMS and row.state in WENT_OUT,
@@ -99,11 +112,28 @@ class MessageAdmin(ReadOnlyAdmin):
         found: QuerySet[Message] = self.get_changelist_instance(request).queryset
         return found
 
-    def export(self, request: HttpRequest) -> StreamingHttpResponse:
-        used = [name for name in request.GET if name == "q" or self.lookup_allowed(name, "")]
-        lines = export.as_csv(self.filtered(request), by=pages.actor(request), filters=used)
-        disposition = f'attachment; filename="messages-{timezone.now():%Y-%m-%d-%H%M}.csv"'
+    def export_workbook(self, request: HttpRequest) -> HttpResponseBase:
+        messages = self.filtered(request)
+        if messages.order_by()[export.MOST_IN_WORKBOOK :].exists():
+            return pages.render(
+                request, "console/too_many.html", "Too many for a workbook", most=export.MOST_IN_WORKBOOK
+            )
+        file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
+        export.write_workbook(file, messages, by=pages.actor(request), filters=self._filters_used(request))
+        file.seek(0)
+        return FileResponse(file, as_attachment=True, filename=_export_name("xlsx"), content_type=WORKBOOK_TYPE)
+
+    def export_csv(self, request: HttpRequest) -> StreamingHttpResponse:
+        lines = export.as_csv(self.filtered(request), by=pages.actor(request), filters=self._filters_used(request))
+        disposition = f'attachment; filename="{_export_name("csv")}"'
         return StreamingHttpResponse(lines, "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})
+
+    def _filters_used(self, request: HttpRequest) -> list[str]:
+        return [name for name in request.GET if name == "q" or self.lookup_allowed(name, "")]
 
     def act(self, request: HttpRequest, action: bulk.Action) -> HttpResponse:
         return bulk.confirm(request, action, self.filtered(request))
+
+
+def _export_name(extension: str) -> str:
+    return f"messages-{timezone.localtime():%Y-%m-%d-%H%M}.{extension}"

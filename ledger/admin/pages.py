@@ -1,12 +1,11 @@
 """What every page of the console shares: its role, its frame, and how it asks before it acts."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
@@ -17,10 +16,9 @@ from django.utils import timezone
 from ledger.actions.users import Role, has_role
 from ledger.admin import stale, zones
 from ledger.admin.stale import values_of as values_of
-from ledger.core.changes import LONGEST_NOTE, Change
+from ledger.core.changes import LONGEST_NOTE
 from ledger.errors import Invalid, LedgerError
 from ledger.models import Message
-from ledger.values.plurals import counted
 
 View = Callable[..., HttpResponseBase]
 Act = Callable[[dict[str, Any]], HttpResponse]
@@ -149,14 +147,3 @@ def bounded_count(rows: QuerySet[Any, Any], most: int) -> str:
     """Count rows up to `most`, and return that as a badge's text, which is empty for none."""
     found = rows[: most + 1].count()
     return f"{most:,}+" if found > most else f"{found:,}" if found else ""
-
-
-def report(request: HttpRequest, changes: Sequence[Change], done: str) -> None:
-    """Tell the person what was done, and each reason why the rest was not. `done` is a past participle."""
-    if succeeded := sum(change.done for change in changes):
-        messages.success(request, f"{counted(succeeded, 'message')} {done}.")
-    obstacles = Counter(change.obstacle for change in changes if not change.done)
-    for obstacle, number in obstacles.most_common():
-        messages.warning(request, f"{counted(number, 'message')} not {done}. {obstacle}")
-    if not changes:
-        messages.warning(request, f"No message was {done}: none was chosen, or none is left.")

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 
-from ledger.admin import bulk, pages
+from ledger.admin import bulk, filters, pages
 from ledger.providers import registry
 from ledger.reconcile import reading
 from ledger.reports import waiting
@@ -29,9 +29,8 @@ KINDS = [
 
 
 def queues(request: HttpRequest) -> HttpResponse:
-    found = [(kind, waiting.queue(kind.state), bulk.for_state(request, kind.state)) for kind in KINDS]
+    traffic = filters.traffic_of(request)
+    found = [(kind, waiting.queue(kind.state, **traffic), bulk.for_state(request, kind.state)) for kind in KINDS]
     filled = [(kind, queue, actions) for kind, queue, actions in found if queue.messages]
-    evidence = {p.label: said for p in registry.configured().values() if (said := reading.evidence(p.name))}
-    return pages.render(
-        request, "console/queues.html", "Review", queues=filled, evidence=evidence, no_query=QueryDict()
-    )
+    evidence = {provider.label: reading.evidence(provider.name) for provider in registry.configured().values()}
+    return pages.render(request, "console/queues.html", "Review", queues=filled, evidence=evidence)

@@ -11,6 +11,7 @@ from django.shortcuts import redirect
 from ledger.admin import pages
 from ledger.models import Device, Reply
 from ledger.recipients import opt_outs, privacy, search
+from ledger.reports import threads
 from ledger.states import Channel
 from ledger.templatetags.console import recipient_page
 from ledger.values import phones
@@ -40,19 +41,35 @@ def _who(request: HttpRequest) -> tuple[str, str]:
 
 
 def recipient(request: HttpRequest) -> HttpResponse:
+    sender = request.GET.get("to", "")
+    if request.GET.get("channel") == Channel.SMS and _is_short_code(sender):
+        thread = threads.merge([], threads.latest_replies([sender], SHOWN), SHOWN)
+        return pages.render(request, "console/recipient.html", sender, short_code=True, thread=thread)
     channel, to = _who(request)
+    known: dict[str, Any]
     if channel == Channel.SMS:
-        known: dict[str, Any] = {
-            "opt_outs": opt_outs.of_number(to).order_by("sandbox"),
-            "replies": Reply.objects.filter(number__in=phones.spellings(to)).order_by("-received_at")[:SHOWN],
-            "region": phones.region_of(to),
-        }
+        replies = threads.latest_replies(phones.spellings(to), SHOWN)
+        known = {"opt_outs": opt_outs.of_number(to).order_by("sandbox"), "region": phones.region_of(to)}
     else:
-        known = {
-            "devices": Device.objects.filter(user_id=to).select_related("agent").order_by("-registered_at")[:SHOWN]
-        }
+        replies = []
+        devices = Device.objects.filter(user_id=to).select_related("agent").order_by("-registered_at")
+        known = {"devices": devices[:SHOWN]}
     newest = pages.newest(search.to_recipient(channel, to), SHOWN)
-    return pages.render(request, "console/recipient.html", to, channel=channel, to=to, newest=newest, **known)
+    thread = threads.merge(newest["messages"], replies, SHOWN)
+    return pages.render(
+        request, "console/recipient.html", to, channel=channel, to=to, newest=newest, thread=thread, **known
+    )
+
+
+def _is_short_code(sender: str) -> bool:
+    """Say whether replies have come from this sender, and it is no phone number."""
+    if not Who({"channel": Channel.SMS, "to": sender}).is_valid():
+        return False
+    try:
+        is_number = phones.identify(sender) == sender
+    except phones.BadNumber:
+        is_number = False
+    return not is_number and Reply.objects.filter(number=sender).exists()
 
 
 def erase(request: HttpRequest) -> HttpResponse:

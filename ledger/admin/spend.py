@@ -3,7 +3,7 @@
 from django import forms
 from django.http import HttpRequest, HttpResponse
 
-from ledger.admin import charts, pages
+from ledger.admin import charts, filters, pages
 from ledger.models import Agent
 from ledger.reports.spend import Period
 
@@ -17,15 +17,15 @@ class Choice(forms.Form):
 
 
 def wants_sandbox(request: HttpRequest) -> bool:
-    """Live traffic, unless asked otherwise or there can be none."""
-    if traffic := request.GET.get("traffic"):
-        return traffic == "test"
-    return not Agent.objects.filter(sandbox=False).exists()
+    """Say whether to show test traffic: when asked to, or when there can be no other."""
+    asked = filters.traffic_of(request)
+    return asked["sandbox"] if asked else not Agent.objects.filter(sandbox=False).exists()
 
 
 def spend(request: HttpRequest) -> HttpResponse:
     choice = Choice(request.GET)
-    choice.is_valid()
+    if not choice.is_valid():
+        raise pages.UnknownFilter
     days, agent = choice.cleaned_data.get("days") or 30, choice.cleaned_data.get("agent")
     sandbox = agent.sandbox if agent else wants_sandbox(request)
     period = Period(days, sandbox=sandbox, agent_id=agent.id if agent else None)

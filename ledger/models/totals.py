@@ -22,6 +22,11 @@ class DailyTotal(models.Model):
     # Those that have a price, which `cost_micros` sums. The others are not free.
     priced = models.PositiveBigIntegerField()
     cost_micros = models.BigIntegerField()
+    # What the repeats would have cost, had each been sent.
+    repeats_micros = models.BigIntegerField(default=0)
+    # Those that a guard held, and the segments of those that ended without ever being released.
+    held = models.PositiveBigIntegerField(default=0)
+    stopped_segments = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         constraints = [

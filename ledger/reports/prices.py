@@ -29,7 +29,7 @@ class Prices:
                 self._by_region.setdefault(phones.region_of(number), (cost // segments, currency))
 
     def estimate(self, message: Message) -> tuple[int, str] | None:
-        """Millionths and their currency. Prices differ tenfold between countries, so another's is no guide."""
+        """Return millionths and their currency, if its own country has a recent price. Another's is no guide."""
         if message.channel != Channel.SMS or message.sandbox or not message.recipient:
             return None
         price = self._by_region.get(phones.region_of(message.recipient))

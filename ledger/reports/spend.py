@@ -13,7 +13,9 @@ from ledger import ids
 from ledger.models import DailyTotal
 from ledger.states import WENT_OUT, Channel
 
-_SUMS = {f"all_{name}": Sum(name) for name in ("messages", "segments", "repeats", "priced", "cost_micros")}
+PURPOSES_OFFERED = 30
+_SUMMED = ("messages", "segments", "repeats", "priced", "cost_micros", "repeats_micros", "held", "stopped_segments")
+_SUMS = {f"all_{name}": Sum(name) for name in _SUMMED}
 
 
 @dataclass
@@ -23,8 +25,12 @@ class Figures:
     # Of texts that went out.
     segments: int = 0
     unpriced: int = 0
+    held: int = 0
+    stopped_segments: int = 0
     # Millionths by currency.
     cost: dict[str, int] = field(default_factory=dict)
+    repeats_cost: Counter[str] = field(default_factory=Counter)
+    priced_segments: float = 0
 
     @property
     def messages(self) -> int:
@@ -34,14 +40,26 @@ class Figures:
     def sent(self) -> int:
         return sum(self.states[state] for state in WENT_OUT)
 
+    @property
+    def saved(self) -> dict[str, int]:
+        """Estimate, in millionths by currency, what the repeats and the stopped holds would have cost."""
+        share = self.stopped_segments / self.priced_segments if self.priced_segments else 0
+        saved = {currency: self.repeats_cost[currency] + round(cost * share) for currency, cost in self.cost.items()}
+        return {currency: micros for currency, micros in saved.items() if micros}
+
     def include(self, group: dict[str, Any]) -> None:
         self.states[group["state"]] += group["all_messages"]
         self.repeats += group["all_repeats"]
+        self.held += group["all_held"]
+        if group["channel"] == Channel.SMS:
+            self.stopped_segments += group["all_stopped_segments"]
         if group["state"] in WENT_OUT and group["channel"] == Channel.SMS:
             self.segments += group["all_segments"]
             self.unpriced += group["all_messages"] - group["all_priced"]
         if group["all_priced"]:
             self.cost[group["currency"]] = self.cost.get(group["currency"], 0) + group["all_cost_micros"]
+            self.repeats_cost[group["currency"]] += group["all_repeats_micros"]
+            self.priced_segments += group["all_segments"] * group["all_priced"] / group["all_messages"]
 
 
 class Period:
@@ -54,7 +72,7 @@ class Period:
         self._totals = totals if agent_id is None else totals.filter(agent_id=agent_id)
 
     def by_day(self) -> tuple[dict[date, Figures], Figures]:
-        """Every day, and their sum."""
+        """Return the figures of every day, and their sum."""
         groups = _groups(self._totals, "day")
         found = _gather(groups, lambda group: group["day"])
         return {day: found[day] for day in self.days}, _gather(groups, lambda group: None)[None]
@@ -69,6 +87,13 @@ class Period:
             return spellings.setdefault(ids.fold_purpose(group["purpose"]), group["purpose"])
 
         return _largest_first(_gather(_groups(self._totals, "purpose"), spelling))
+
+
+def recent_purposes() -> list[str]:
+    """Return the purposes with the most messages in the last week."""
+    totals = DailyTotal.objects.filter(day__gt=timezone.now().date() - timedelta(days=7)).exclude(purpose="")
+    largest = totals.values("purpose").alias(size=Sum("messages")).order_by("-size")
+    return [group["purpose"] for group in largest[:PURPOSES_OFFERED]]
 
 
 def _groups(totals: QuerySet[DailyTotal], column: str) -> list[Any]:

@@ -5,23 +5,30 @@ import time
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 
-from django.db.models import Count, Sum
+from django.db.models import Count, F, Q, Sum
 
 from ledger import ids
 from ledger.core.book import open_book
 from ledger.jobs import cluster_state
 from ledger.models import DailyTotal, Message, Tally
+from ledger.states import State
 
 MOST_PURPOSES = 50
 SECONDS_PER_RUN = 20
 STALE = 0
 _KINDS = ("sandbox", "channel", "purpose", "state", "currency")
+_APPROVED = Q(admitted_at__isnull=False) & ~Q(decided_by="")
+# Only a hold lets a message that was never admitted end in these states. One that was edited counts as its successor.
+_STOPPED_WHILE_HELD = Q(state__in=[State.DENIED, State.EXPIRED, State.CANCELLED], admitted_at=None, successor=None)
 _SUMS = {
     "messages": Count("*"),
     "segments": Sum("segments"),
     "repeats": Sum("repeats"),
     "priced": Count("cost_micros"),
     "cost_micros": Sum("cost_micros", default=0),
+    "repeats_micros": Sum(F("repeats") * F("cost_micros"), default=0),
+    "held": Count("id", filter=Q(state=State.HELD) | _APPROVED | _STOPPED_WHILE_HELD),
+    "stopped_segments": Sum("segments", filter=_STOPPED_WHILE_HELD, default=0),
 }
 
 
@@ -42,7 +49,10 @@ def _midnight(day: str) -> datetime:
 
 
 def _claim(agent_id: int, day: str) -> int:
-    """The mark stays until the count is stored, so a crash loses nothing. A later change overwrites the token."""
+    """Mark a day as being counted, and return the mark.
+
+    It stays until the count is stored, so a crash loses nothing. A later change overwrites it.
+    """
     token = 1 + secrets.randbits(48)
     with open_book(agent_id) as book:
         book.tally.stale_days[day] = token
@@ -51,7 +61,7 @@ def _claim(agent_id: int, day: str) -> int:
 
 
 def _count(agent_id: int, midnight: datetime) -> list[DailyTotal]:
-    """Outside the book, because sends wait on its lock."""
+    """Count one agent's day. This runs outside a book, because sends wait on its lock."""
     first, beyond = ids.first_at(midnight), ids.first_at(midnight + timedelta(days=1))
     messages = Message.objects.filter(agent_id=agent_id, id__gte=first, id__lt=beyond)
     groups = list(messages.values(*_KINDS).annotate(**{f"all_{name}": total for name, total in _SUMS.items()}))

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from django.db.models import Q, QuerySet
 
 from ledger import ids
-from ledger.models import Message, Run, Tally
+from ledger.models import Agent, Message, Run, Tally
+from ledger.reports import threads
 from ledger.reports.prices import Prices
 from ledger.sending import guards
 from ledger.sending.admit import MOST_PER_RUN
@@ -15,7 +16,7 @@ from ledger.states import Hold, State
 
 # With this many held, an agent would bury everyone else's messages.
 CROWD = 100
-EARLIER_SHOWN = 3
+TURNS_SHOWN = 3
 MOST_GROUPED = 2000
 
 
@@ -23,13 +24,22 @@ class Held(NamedTuple):
     message: Message
     holds: list[str]
     estimate: tuple[int, str] | None
-    # The newest that were let through before it.
-    to_recipient: list[Message]
+    # The message that this one would follow or replace.
+    predecessor: Message | None
+    # The latest messages that were let through to this person, and their replies.
+    thread: list[threads.Turn]
     in_run: list[Message]
+
+    @property
+    def consent_in_doubt(self) -> bool:
+        """Whether it waits on a possible opt-out, which no approval can lift."""
+        return Hold.POSSIBLE_OPT_OUT in self.holds
 
 
 class Cause(NamedTuple):
     code: str
+    # Of the newest message with this code.
+    provider: str
     example: str
     messages: int
 
@@ -42,13 +52,22 @@ class Queue(NamedTuple):
 
 
 def held() -> QuerySet[Message]:
-    return Message.objects.filter(state=State.HELD).select_related("agent", "run").order_by("id")
+    """Return the held messages: urgent ones first, then those that expire soonest."""
+    messages = Message.objects.filter(state=State.HELD).select_related("agent", "run")
+    return messages.order_by("-urgent", "expires_at", "id")
 
 
-def runaways() -> tuple[list[Tally], list[Run]]:
-    """Agents with a crowd of held messages, and other agents' runs that have reached their bound."""
-    agents = list(Tally.objects.filter(held__gte=CROWD).select_related("agent").order_by("-held"))
-    holding = held().exclude(agent__in=[tally.agent_id for tally in agents]).values("run")
+def behind(messages: QuerySet[Message], last: Message) -> QuerySet[Message]:
+    """Keep the messages that come after `last` in the order of `held`."""
+    later = Q(expires_at__gt=last.expires_at) | Q(expires_at=last.expires_at, id__gt=last.id)
+    return messages.filter(later | Q(urgent=False) if last.urgent else later & Q(urgent=False))
+
+
+def runaways(**conditions: Any) -> tuple[list[Tally], list[Run]]:
+    """Return the agents with a crowd of held messages, and other agents' runs that have reached their bound."""
+    crowded = Tally.objects.filter(held__gte=CROWD, agent__in=Agent.objects.filter(**conditions))
+    agents = list(crowded.select_related("agent").order_by("-held"))
+    holding = held().filter(**conditions).exclude(agent__in=[tally.agent_id for tally in agents]).values("run")
     runs = Run.objects.filter(Q(held__gte=MOST_PER_RUN) | Q(overflow__gt=0), id__in=holding)
     return agents, list(runs.select_related("agent").order_by("-overflow"))
 
@@ -61,18 +80,27 @@ def with_context(messages: Sequence[Message]) -> list[Held]:
     people = {(to, message.sandbox) for message in messages for to in forms[message.id]}
     subjects += [{"recipient": to, "sandbox": sandbox} for to, sandbox in people]
     earlier, prices = _newest_admitted(subjects), Prices()
+    replies = threads.latest_replies({to for to, _ in people}, TURNS_SHOWN)
+    predecessors = Message.objects.in_bulk({message.predecessor_id for message in messages} - {None})
 
     def context(message: Message) -> Held:
         others = [other for other in earlier if other.id != message.id and other.sandbox == message.sandbox]
-        same_person = [other for other in others if other.recipient in forms[message.id]][:EARLIER_SHOWN]
-        same_run = [other for other in others if other.run_id == message.run_id][:EARLIER_SHOWN]
-        return Held(message, _holds_now(message), prices.estimate(message), same_person, same_run)
+        to_them = [other for other in others if other.recipient in forms[message.id]]
+        from_them = [r for r in replies if r.number in forms[message.id] and r.sandbox == message.sandbox]
+        return Held(
+            message,
+            _holds_now(message),
+            prices.estimate(message),
+            predecessors.get(message.predecessor_id),
+            threads.merge(to_them, from_them, TURNS_SHOWN),
+            [other for other in others if other.run_id == message.run_id][:TURNS_SHOWN],
+        )
 
     return [context(message) for message in messages]
 
 
 def _holds_now(message: Message) -> list[str]:
-    """Its run may have spent the budget since it was held, and an approval lifts only what was shown."""
+    """Add the budget to its holds if its run has spent that since, because an approval lifts only what was shown."""
     holds: list[str] = message.holds or []
     if Hold.BUDGET not in holds and guards.over_budget(message, message.run):
         return [Hold.BUDGET.value, *holds]
@@ -80,21 +108,25 @@ def _holds_now(message: Message) -> list[str]:
 
 
 def _newest_admitted(subjects: list[dict[str, Any]]) -> list[Message]:
-    """A few for each subject, in one statement."""
+    """Return the newest few admitted messages of each subject, in one statement."""
     admitted = Message.objects.filter(admitted_at__isnull=False).order_by("-admitted_at")
     first, *rest = (
-        Message.objects.filter(id__in=admitted.filter(**subject).values("id")[:EARLIER_SHOWN]).values("id")
+        Message.objects.filter(id__in=admitted.filter(**subject).values("id")[:TURNS_SHOWN]).values("id")
         for subject in subjects
     )
     return list(admitted.filter(id__in=first.union(*rest, all=True)))
 
 
-def to_review(state: State) -> QuerySet[Message]:
-    return Message.objects.filter(state=state, reviewed_at=None)
+def to_review(state: State, **conditions: Any) -> QuerySet[Message]:
+    return Message.objects.filter(state=state, reviewed_at=None, **conditions)
 
 
-def queue(state: State) -> Queue:
-    newest = list(to_review(state).order_by("-changed_at").values_list("code", "detail")[: MOST_GROUPED + 1])
-    counted, examples = newest[:MOST_GROUPED], dict(reversed(newest))
-    causes = [Cause(code, examples[code], size) for code, size in Counter(code for code, _ in counted).most_common()]
+def queue(state: State, **conditions: Any) -> Queue:
+    rows = to_review(state, **conditions).order_by("-changed_at")
+    newest = list(rows.values_list("code", "provider", "detail", "sensitive")[: MOST_GROUPED + 1])
+    counted = newest[:MOST_GROUPED]
+    # A provider's own words about a sensitive message could quote it.
+    examples = {code: (provider, "" if sensitive else detail) for code, provider, detail, sensitive in reversed(newest)}
+    sizes = Counter(code for code, *_ in counted)
+    causes = [Cause(code, *examples[code], size) for code, size in sizes.most_common()]
     return Queue(len(counted), len(newest) > MOST_GROUPED, causes)

@@ -1,7 +1,7 @@
 """How the console shows texts, times, money and states. Lists' columns call these too."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -17,8 +17,8 @@ from django.utils.html import escape, format_html
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 
-from ledger.models import Device, Message
-from ledger.providers import registry
+from ledger.models import Device, Event, Message
+from ledger.providers import reasons, registry
 from ledger.states import Hold, State
 from ledger.values.money import as_decimal
 
@@ -40,6 +40,12 @@ _TONES = {
     State.UNDELIVERED: "bad",
     State.DEAD: "bad",
     State.REJECTED: "bad",
+}
+_ACTORS = {
+    Event.BY_AGENT: "the agent",
+    Event.BY_SMSGUARD: "smsguard",
+    Event.BY_PROVIDER: "the provider",
+    Event.BY_COMMAND: "the command line",
 }
 _UNITS = (("d", 86_400, 2), ("h", 3600, 2), ("min", 60, 1))
 
@@ -155,9 +161,36 @@ def hold_label(hold: str) -> str:
 
 
 @register.filter
+def words(name: str) -> str:
+    """Turn a name from the code, such as `daily_limit`, into words."""
+    return name.replace("_", " ")
+
+
+@register.filter
+def pairs(mapping: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    """List an outside mapping's items. In a template, `.items` would find a key of that name first."""
+    return list(mapping.items())
+
+
+@register.filter
+def actor_name(actor: str) -> str:
+    return _ACTORS.get(actor, actor)
+
+
+@register.filter
 def provider_name(name: str) -> str:
     labels = {adapter.name: adapter.label for adapter in registry.SMS_ADAPTERS + registry.PUSH_ADAPTERS}
     return labels.get(name) or name.title() or "The provider"
+
+
+@register.simple_tag
+def failure_reason(provider: str, code: str, state: str) -> reasons.Reason | None:
+    """Look up a provider's code in our own words. `state` is the message's, or the attempt's delivery."""
+    reason = reasons.lookup(provider, code, undelivered=state == State.UNDELIVERED)
+    if reason and getattr(reason, "passing", False) and state != State.QUEUED:
+        # Its next step is to wait for a retry, and none will come.
+        return reason._replace(next_step="")
+    return reason
 
 
 @register.filter

@@ -19,7 +19,8 @@ def test_a_double_click_approves_once_and_says_why_the_second_did_nothing(caller
 
     assert "The first" in page
     assert "about 0.007475 USD" in page
-    assert "It is queued, not held" in text_of(answers[1])
+    assert "The text to +14155550142 was approved by approver." in text_of(answers[0])
+    assert "The text to +14155550142 was already approved by you." in text_of(answers[1])
     assert [sent.text for sent in infrai.accepted] == ["The first", "The second"]
     assert Event.objects.get(kind="approved").actor == "approver"
 
@@ -32,7 +33,8 @@ def test_several_are_approved_at_once_and_one_that_has_expired_is_not(caller, cl
 
     page = text_of(Person("approver").post(DECIDE, form, follow=True))
 
-    assert "1 message not approved. It expired" in page
+    assert "2 messages of agent-1 approved by approver." in page
+    assert "1 not approved: It expired" in page
     assert [stored(answer).state for answer in answers] == ["queued", "queued", "expired"]
 
 
@@ -75,9 +77,10 @@ def test_a_runaway_is_one_line_and_deny_all_leaves_other_runs_alone(caller):
 
 
 def test_a_queue_is_replayed_only_as_it_was_seen_and_only_with_a_renewed_expiry(add_agent, clock):
-    caller, operator = add_agent(sandbox=True), Person("operator")
+    caller = add_agent(sandbox=True)
     seen = caller.send(to="+12025550194")
     clock.advance(days=2)
+    operator = Person("operator")
     path = f"{LIST}replay/?state__exact=dead&review=waiting"
 
     assert "past its expiry" in operator.submit(path)

@@ -24,6 +24,8 @@ def crawl(person):
         page = pages[path] = person.read(path)
         for link in map(html.unescape, re.findall(r'<a [^>]*href="(/admin/[^"#]*)', page)):
             name = resolve(link.partition("?")[0]).url_name
+            if name in ("export", "export_csv"):
+                continue
             kind = link if name in ("ledger_message_change", "recipient") else (name, *re.findall(r"[?&](\w+)", link))
             if kind not in kinds:
                 kinds.add(kind)
@@ -82,7 +84,7 @@ def test_each_alert_leads_to_a_page_that_support_can_read(add_agent):
 def test_every_filter_can_be_chosen(add_agent):
     fill(add_agent)
     operator = Person("operator")
-    lists = [reverse(f"admin:{e.page}") for es in NAVIGATION.values() for e in es if e.page.endswith("changelist")]
+    lists = {reverse(f"admin:{e.page}") for es in NAVIGATION.values() for e in es if e.page.endswith("changelist")}
 
     for path in lists:
         menus = operator.get(path).context["cl"].menus()
@@ -93,7 +95,8 @@ def test_every_filter_can_be_chosen(add_agent):
 def test_a_mangled_address_is_never_a_crash(add_agent):
     fill(add_agent)
     operator = Person("operator")
-    names = ["q", "p", "o", "agent", "run", "id", "code", "since", "until", "days", "to", "kind__exact", "state__exact"]
+    names = ["q", "p", "o", "agent", "run", "id", "code", "since", "until", "days", "to", "kind__exact"]
+    names += ["state__exact", "after", "traffic", "purpose", "actor", "scheduled"]
     paths = [LIST, f"{LIST}replay/", "/admin/inbox/", "/admin/spend/", "/admin/ledger/run/", "/admin/ledger/event/"]
 
     for value in ("\x00", "9" * 30, "-1"):

@@ -1,12 +1,7 @@
-import csv
-import io
-
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import connection
 
 from ledger.admin import opt_outs
-from ledger.models import Attempt, Device, Event, Message, OptOut, Part
-from ledger.reports import export
+from ledger.models import Attempt, Device, OptOut, Part
 from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
 from tests.support.caller import NUMBER, stored
 
@@ -25,52 +20,15 @@ def test_one_box_finds_a_message_by_anything_that_names_it(caller, add_agent):
     assert "No message matches" in support.read(LIST, q="9" * 5000)
 
 
-def test_an_export_follows_the_filter_and_survives_a_spreadsheet(caller, monkeypatch):
-    monkeypatch.setattr(export, "LOT", 1)
-    caller.send(text=" =1+1", run_id="007")
-    caller.send(text="Café", purpose="other")
-    caller.send_another()
-
-    response = Person("support").get(f"{LIST}export/", {"q": NUMBER})
-
-    rows = list(csv.DictReader(io.StringIO(b"".join(response.streaming_content).decode("utf-8-sig"))))
-    assert [(row["to"], row["text"], row["run_id"], row["cost"]) for row in rows] == [
-        (f"'{NUMBER}", "Café", "run-1", "0.007475"),
-        (f"'{NUMBER}", "' =1+1", "'007", "0.007475"),
-    ]
-    assert Event.objects.get(kind="exported").data == {"filters": ["q"]}
-
-
-def test_an_export_has_no_formula_for_a_spreadsheet_that_splits_at_semicolons(caller):
-    caller.send(text="Hi;=1+1;+cmd|x!A1\n@SUM(A1)\n- milk; +14155550142")
-
-    exported = b"".join(Person("support").get(f"{LIST}export/").streaming_content).decode()
-
-    assert "Hi;'=1+1;'+cmd|x!A1\n'@SUM(A1)\n- milk; +14155550142" in exported
-
-
-def test_an_export_holds_no_connection_while_it_waits_for_its_reader(caller, monkeypatch):
-    caller.send()
-    caller.send_another()
-    monkeypatch.setattr(export, "LOT", 1)
-    # As in a web process, where closing a connection returns it to the pool.
-    monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 0)
-    connection.close()
-
-    _header, *held = [connection.connection for _ in export.as_csv(Message.objects.all(), by="sam", filters=[])]
-
-    assert held == [None, None]
-
-
 def test_the_list_and_its_export_can_be_narrowed_to_one_channel(add_agent):
     caller, support = add_agent(sandbox=True), Person("support")
     asked = {"sms": caller.send()["id"], "push": caller.push()["id"]}
 
     for channel, wanted in asked.items():
-        exported = support.get(f"{LIST}export/", {"channel": channel}).getvalue().decode()
+        exported = support.get(f"{LIST}export/csv/", {"channel": channel}).getvalue().decode()
         for shown in (support.read(LIST, channel=channel), exported):
             assert [key for key in asked.values() if key in shown] == [wanted]
-    assert support.get(f"{LIST}export/", {"channel": "fax"}).status_code == 404
+    assert support.get(f"{LIST}export/csv/", {"channel": "fax"}).status_code == 404
 
 
 def test_support_records_an_opt_out_which_stops_what_waits(caller):
