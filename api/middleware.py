@@ -67,20 +67,3 @@ def not_found(request: HttpRequest, exception: Http404) -> HttpResponse:
     if request.path_info.startswith(MACHINE_PATHS):
         return errors.respond(404, "not_found", "There is no such route; /docs/ lists them.")
     return defaults.page_not_found(request, exception)
-
-
-def bypass_browser_middleware(get_response: Callable[[HttpRequest], Any]) -> Callable[[HttpRequest], Any]:
-    from django.urls import Resolver404, resolve
-
-    def middleware(request: HttpRequest) -> Any:
-        if not request.path_info.startswith(MACHINE_PATHS):
-            return get_response(request)
-        try:
-            match = request.resolver_match = resolve(request.path_info)
-            return match.func(request, *match.args, **match.kwargs)
-        except Resolver404 as error:
-            return not_found(request, error)
-        except Exception as error:
-            return errors.handle(error, {})
-
-    return middleware

@@ -1,6 +1,6 @@
 """Settings of the API, its OpenAPI document and /docs/."""
 
-API_MIDDLEWARE = ["api.middleware.bypass_browser_middleware"]
+API_MIDDLEWARE: list[str] = []
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["api.authentication.KeyAuthentication"],

@@ -50,7 +50,4 @@ _server: Server[Any] = Server(
     # No argument travels in a header. Without this the SDK's transport would list the tools to find that out.
     get_tool_input_schema=lambda name: None,
 )
-# Its only middleware opens tracing spans, which nothing here collects.
-_server.middleware.clear()
-
 transport = Transport(_server)
