@@ -61,6 +61,8 @@ class Attempt(models.Model):
     delivery = models.CharField(max_length=12, choices=Delivery, blank=True)
     poll_at = models.DateTimeField(null=True)
     polls = models.PositiveSmallIntegerField(default=0)
+    # When the first receipt for it came by webhook.
+    webhook_at = models.DateTimeField(null=True)
     # When the provider denied knowing the id that it gave us.
     missing_at = models.DateTimeField(null=True)
 

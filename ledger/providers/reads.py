@@ -28,7 +28,8 @@ class Delivery(TextChoices):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True, slots=True)
+# Neither this nor Listed is frozen: that makes each three times as slow to build, and a bill lists millions.
+@dataclass(slots=True)
 class Receipt:
     """The state of one of the provider's ids.
 
@@ -48,7 +49,7 @@ class Receipt:
     attempt_id: UUID | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Listed:
     """A message that the provider says this account sent."""
 

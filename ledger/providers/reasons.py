@@ -14,6 +14,8 @@ class Reason(NamedTuple):
 
     sentence: str
     next_step: str
+    # The next step is to wait for smsguard's own retry, so it does not hold for a message that has run out of them.
+    passing: bool = False
 
 
 NOT_DELIVERED = Reason(
@@ -39,7 +41,7 @@ def lookup(provider: str, code: str, *, undelivered: bool = False) -> Reason | N
 def _table() -> dict[str, dict[str, Reason]]:
     table: dict[str, dict[str, Reason]] = {}
     for row in tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["reason"]:
-        reason = Reason(row["sentence"], row["next_step"])
+        reason = Reason(row["sentence"], row["next_step"], row.get("passing", False))
         for provider, codes in row["codes"].items():
             table.setdefault(provider, {}).update({str(code): reason for code in codes})
     return table

@@ -23,7 +23,7 @@ class Subject(NamedTuple):
 
 
 def receive(provider: str, receipt: Receipt) -> None:
-    """One about a message that is not in the ledger is dropped: reconciliation reports those."""
+    """Apply a posted receipt. One about a message that is not in the ledger is dropped, for reconciliation to find."""
     subject = next((found for found in _subjects(receipt) if found.provider == provider), None)
     release_connection()
     if subject:
@@ -46,5 +46,9 @@ def _apply_all(book: Book, news: list[tuple[Subject, Receipt]]) -> list[None]:
     messages = {message.id: message for message in book.messages([subject.message_id for subject, _ in news])}
     for subject, receipt in news:
         message = messages[subject.message_id]
-        apply_receipt(book, message, attempt_in(book, message, subject.attempt_id), receipt)
+        attempt = attempt_in(book, message, subject.attempt_id)
+        if attempt.webhook_at is None:
+            attempt.webhook_at = book.now
+            book.save(attempt)
+        apply_receipt(book, message, attempt, receipt)
     return [None] * len(news)

@@ -1,9 +1,11 @@
 """HTTP for a list of many pages, which one 429 must not end: it could only be read again from its start."""
 
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from ledger.providers.http.client import Http
+from ledger.providers.http.client import Http, Page
 from ledger.providers.http.response import Response
 
 # Seconds before each further try, where the provider names no wait.
@@ -21,3 +23,12 @@ class PatientHttp(Http):
             time.sleep(wait)
             response = super().request(*args, **options)
         return response
+
+    def pages(self, path: str, next_link: Callable[[dict[str, Any]], object]) -> Iterator[Page]:
+        """Fetch each page while the caller works on the one before."""
+        pages = super().pages(path, next_link)
+        with ThreadPoolExecutor(1) as reader:
+            ahead = reader.submit(next, pages, None)
+            while page := ahead.result():
+                ahead = reader.submit(next, pages, None)
+                yield page

@@ -1,6 +1,8 @@
 """What Twilio's errors and message resources mean."""
 
 import re
+from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from ledger.providers.base import Answer, Outcome
@@ -36,6 +38,9 @@ DELIVERIES = {
     "canceled": Delivery.CANCELLED,
 }
 
+# A list of a million messages has few prices and sizes, so each is parsed once.
+_micros, _count = lru_cache(micros), lru_cache(count)
+
 
 def refusal(response: Response) -> Answer:
     error = response.json()
@@ -69,10 +74,10 @@ def receipt_of(resource: dict[str, Any]) -> Receipt:
         error_code=code,
         opted_out=code == OPTED_OUT,
         # A price is a debit, so it comes negative.
-        cost_micros=micros(text(resource.get("price")).removeprefix("-")),
+        cost_micros=_micros(text(resource.get("price")).removeprefix("-")),
         currency=text(resource.get("price_unit")).upper() or "USD",
         # Through a Messaging Service it is "0" until a sender is picked.
-        segments=count(resource.get("num_segments")) or None,
+        segments=_count(text(resource.get("num_segments"))) or None,
     )
 
 
@@ -82,9 +87,24 @@ def without_channel(address: str) -> str:
 
 
 def listed_of(row: dict[str, Any]) -> Listed | None:
-    receipt, created_at = receipt_of(row), mail_date(row.get("date_created"))
+    receipt, created_at = receipt_of(row), _date(text(row.get("date_created")))
     if not (receipt.message_id and created_at):
         return None
     # A Messaging Service tries RCS first, and the text is ours all the same.
     to = text(row.get("to")).removeprefix(RCS)
     return Listed(receipt, to, text(row.get("from")), created_at, text(row.get("body")))
+
+
+def _date(written: str) -> datetime | None:
+    """Read "Thu, 30 Jul 2015 20:12:31 +0000" ten times as fast as mail_date, which takes any other form."""
+    try:
+        moment = datetime.fromisoformat(f"{_day(written[:16])}T{written[17:25]}{written[26:]}")
+    except ValueError:
+        return mail_date(written)
+    return moment if moment.tzinfo else mail_date(written)
+
+
+@lru_cache
+def _day(written: str) -> str:
+    midnight = mail_date(f"{written} 00:00:00 +0000")
+    return midnight.date().isoformat() if midnight else ""

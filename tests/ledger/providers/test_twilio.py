@@ -12,6 +12,7 @@ from ledger.providers.base import Outcome, ProviderError
 from ledger.providers.http import basic_token
 from ledger.providers.reads import Delivery
 from ledger.providers.twilio import Twilio
+from ledger.providers.twilio.answers import listed_of
 from ledger.providers.twilio.webhooks import verified_fields
 from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
 from tests.fakes.script import drop, refuse, respond
@@ -378,3 +379,19 @@ def test_a_sensitive_orphan_is_found_whoever_has_discarded_its_text(fake, twilio
     twilio.send(lost := outbound(text="Your code is 1234", sensitive=True))
     found = twilio.candidates(replace(lost, text=our_copy), called_at)
     assert [row.receipt.message_id for row in found] == [fake.accepted[0].id]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Thu, 30 Jul 2015 20:12:31 +0000",
+        "Thu, 30 Jul 2015 13:12:31 -0700",
+        "Thu, 30 Jul 2015 20:12:31 GMT",
+        "Thu, 30 Jul 2015 20:12:31",
+        "30 Jul 2015 20:12:31 +0000",
+    ],
+)
+def test_a_listed_date_is_read_in_any_form(written):
+    assert listed_of({"sid": "SM1", "date_created": written}).created_at == datetime(
+        2015, 7, 30, 20, 12, 31, tzinfo=UTC
+    )
