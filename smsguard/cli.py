@@ -15,12 +15,15 @@ COMMANDS = {
     "demo": "Play a talkative agent against the running server, in the sandbox.",
     "check": "Check the settings and each provider's account, without sending.",
     "agent": "Add and list agents; issue and revoke their API keys.",
-    "user": "Add and list console users; change their roles and passwords.",
+    "user": "Add and list console users; change their roles and how they log in.",
+    "config": "Apply a TOML file of agents and templates, or export one.",
     "pause": "Stop sending, for one agent or for everything.",
     "resume": "Undo `pause`.",
     "reconcile": "Compare the ledger with each provider's bill.",
     "opt-outs": "Import or export the list of opt-outs.",
     "erase": "Erase one person's number or user id, and their texts.",
+    "backup": "Write a whole backup of the ledger, also while it is sending.",
+    "move": "Move a stopped SQLite ledger into an empty PostgreSQL database.",
     "rekey": "Make this machine's secret key the one that all must have.",
 }
 

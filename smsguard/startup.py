@@ -38,9 +38,13 @@ def migrate() -> None:
             f"{environment.database_variable()} has a bad option: {str(error).strip()}."
         ) from None
     with exclusively():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        if not is_up_to_date():
             call_command("migrate", verbosity=0, skip_checks=True)
+
+
+def is_up_to_date() -> bool:
+    executor = MigrationExecutor(connection)
+    return not executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 
 def claim_database() -> None:

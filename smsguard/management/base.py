@@ -27,8 +27,11 @@ class PlainCommand(BaseCommand):
 class LedgerCommand(PlainCommand):
     """Works on a database that no server has set up yet, and reports a refusal in one line."""
 
+    migrates = True
+
     def execute(self, *args: Any, **options: Any) -> str | None:
-        startup.migrate()
+        if self.migrates:
+            startup.migrate()
         try:
             return super().execute(*args, **options)
         except LedgerError as error:
