@@ -11,6 +11,9 @@ AUTH_PASSWORD_VALIDATORS = [
 CSRF_FAILURE_VIEW = "ledger.admin.logins.sessions.stale_form"
 OTP_TOTP_ISSUER = "smsguard"
 
+# The preview of an import of opt-outs carries its file in a hidden field. The API has a limit of its own.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 2**20
+
 # One name from one address, briefly, so that a stranger's guesses lock out only the stranger.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_FAILURE_LIMIT = 5

@@ -51,9 +51,8 @@ def _installation() -> Iterator[CheckMessage]:
 
 
 def _mail_server(needed_by: str) -> Iterator[CheckMessage]:
-    if settings.is_overridden("EMAIL_HOST"):
-        return
-    yield Lack("Alerts go by email, but no mail server is set.", "Set EMAIL_URL.", needed_by, "smsguard.W102")
+    if not settings.SMSGUARD_HAS_MAIL_SERVER:
+        yield Lack("Alerts go by email, but no mail server is set.", "Set EMAIL_URL.", needed_by, "smsguard.W102")
 
 
 def _agents() -> Iterator[CheckMessage]:

@@ -55,6 +55,7 @@ SMSGUARD_PASSWORD_LOGIN = env.switch("SMSGUARD_PASSWORD_LOGIN", True)
 SMSGUARD_OIDC = sign_on_settings.openid(required=not SMSGUARD_PASSWORD_LOGIN)
 
 DEFAULT_FROM_EMAIL = env.text("SMSGUARD_EMAIL_FROM", "smsguard@localhost")
+SMSGUARD_HAS_MAIL_SERVER = bool(env.text("EMAIL_URL"))
 EMAIL_TIMEOUT = 10
 vars().update(env.email("EMAIL_URL"))
 
@@ -103,7 +104,6 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    *API_MIDDLEWARE,  # noqa: F405
     "django.middleware.security.SecurityMiddleware",
     "api.middleware.WhiteNoiseMiddleware",
     "api.middleware.SessionMiddleware",

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from functools import cache
 from itertools import zip_longest
 from typing import Any
 
 import psycopg
-from django.apps import apps
+from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
 
 from ledger.errors import NotPossible
@@ -38,9 +39,10 @@ _INDEXES = """
 """
 
 
+@cache
 def models() -> list[type[Model]]:
-    """Return a model for every table of every app, so that a new table is moved without a word here."""
-    every = apps.get_models(include_auto_created=True)
+    """Return a model for every table that the migrations make, so that a new table is moved without a word here."""
+    every = MigrationLoader(None).project_state().apps.get_models(include_auto_created=True)
     return [model for model in every if model._meta.managed and not model._meta.proxy]
 
 

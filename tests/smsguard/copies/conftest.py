@@ -1,0 +1,4 @@
+import os
+
+if not os.environ.get("DATABASE_URL", "").startswith("postgres"):
+    collect_ignore = ["test_move.py"]
