@@ -1,5 +1,7 @@
 """The ways in which the ledger turns a caller away."""
 
+from uuid import UUID
+
 
 class LedgerError(Exception):
     """Nothing was changed. The message is written for the caller, whether an agent or a person."""
@@ -13,6 +15,14 @@ class Invalid(LedgerError):
 
 class NotPossible(LedgerError):
     """The message or run is no longer in a state that allows what a person asked."""
+
+
+class KeyTaken(NotPossible):
+    """A resend would go to a recipient who already has a message under the same run, step and purpose."""
+
+    def __init__(self, message_id: UUID) -> None:
+        super().__init__("This recipient already has a message for the same run, step and purpose.")
+        self.message_id = message_id
 
 
 class KeyRevoked(LedgerError):

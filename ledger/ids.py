@@ -53,6 +53,16 @@ def dedupe_key(agent_id: int, channel: str, run: UUID, step_id: str, purpose: st
     return digest(agent_id, channel, run.hex, step_id, fold_purpose(purpose), person(channel, recipient)).hex()
 
 
+def reply_key(agent_id: int, reply: UUID, step_id: str) -> str:
+    """The key of an answer to a reply. It leaves out the purpose, so that a model can answer each reply only once."""
+    return digest(agent_id, "reply", reply.hex, step_id).hex()
+
+
+def successor_key(original: UUID) -> str:
+    """The key of a successor whose own recipient's key is taken."""
+    return digest("resend", original.hex).hex()
+
+
 def run_key(agent_id: int, run_id: str) -> UUID:
     return UUID(bytes=digest(agent_id, run_id)[:16])
 

@@ -61,6 +61,7 @@ class Halt(models.TextChoices):
     ERASED = "erased", "The recipient's data was erased before it was sent."
     RESENT = "resent", "A person replaced it with a new message."
     REPLACED = "replaced", "Another message took its place before it was sent."
+    REDACTED = "redacted", "Its text had been redacted, so it could not be tried again."
     BROKEN_TEMPLATE = "broken_template", "Its template does not give a text that can be sent."
     NO_PROVIDER = "no_provider", "No provider that can send it is configured."
     INTERNAL_ERROR = "internal_error", "smsguard failed while preparing it; the log has the details."
@@ -78,11 +79,16 @@ HALT_STATES = {
     Halt.ERASED: State.CANCELLED,
     Halt.RESENT: State.CANCELLED,
     Halt.REPLACED: State.CANCELLED,
+    Halt.REDACTED: State.EXPIRED,
     Halt.BROKEN_TEMPLATE: State.DEAD,
     Halt.NO_PROVIDER: State.DEAD,
     Halt.INTERNAL_ERROR: State.DEAD,
 }
 
+# The code of a queued text that waits behind an earlier one to the same handset.
+IN_LINE = "in_line"
+
+ON_ITS_WAY = frozenset({State.QUEUED, State.SENDING})
 WENT_OUT = frozenset({State.ACCEPTED, State.DELIVERED, State.UNDELIVERED})
 NOT_SENT = frozenset({State.REJECTED, State.DENIED, State.EXPIRED, State.CANCELLED})
 # Not sent, and still could be.

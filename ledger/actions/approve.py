@@ -8,9 +8,9 @@ from ledger.core.book import Book, for_each, in_books, open_book
 from ledger.core.changes import Change, check_note, unchanged
 from ledger.errors import Invalid, NotPossible
 from ledger.models import Event, Message, Run
-from ledger.sending import admit, guards
+from ledger.sending import drafts, sequence, successors
 from ledger.sending.facts import Facts
-from ledger.states import Halt, Hold, State
+from ledger.states import Halt, Hold, State, Succession
 
 LARGEST_GRANT = 10_000
 
@@ -20,7 +20,7 @@ def approve(shown: Mapping[UUID, Collection[str]], *, by: str, note: str = "") -
     check_note(note)
 
     def act(book: Book, messages: list[Message]) -> list[Change]:
-        facts = Facts(book, messages)
+        facts = Facts(book.transaction, messages)
         return [_approve(book, message, facts, shown[message.id], by, note) for message in messages]
 
     return in_books(shown, act)
@@ -29,26 +29,60 @@ def approve(shown: Mapping[UUID, Collection[str]], *, by: str, note: str = "") -
 def _approve(book: Book, message: Message, facts: Facts, shown: Collection[str], by: str, note: str) -> Change:
     if message.state != State.HELD:
         return unchanged(message, "held")
-    if reason := guards.refusal(message, facts):
-        progress.halt_and_note(book, message, reason)
-        return Change(message, False, str(reason.label))
-    if remaining := admit.remaining_holds(message, book.run(message), facts, shown):
-        admit.hold(book, message, [r for r in guards.HOLDS if r in remaining or r in (message.holds or ())])
-        return Change(message, False, f"It is also held for a reason that you were not shown: {remaining[0].label}.")
-    lifted = [reason for reason in guards.HOLDS if reason in shown]
-    message.lifted = [reason for reason in lifted if reason in admit.LASTING_LIFTS] + (message.lifted or []) or None
-    book.note(Event.Kind.APPROVED, message, by=by, note=note, holds=lifted)
-    admit.release(book, message, facts)
-    return Change(message)
+    ruling = sequence.judge(book, message, facts, lifting=shown)
+    if ruling.holds:
+        # Nothing is lifted until all of it is, so that the next card shows every reason.
+        every = [hold for hold in Hold if hold in ruling.holds or hold in (message.holds or ())]
+        progress.hold(book, message, every)
+        if Hold.POSSIBLE_OPT_OUT in ruling.holds:
+            return Change(message, False, f"{ruling.obstacle} Confirm or clear that first.")
+        return Change(message, False, f"It is also held for a reason that you were not shown: {ruling.obstacle}")
+    if not ruling.refusal:
+        message.decided_by = by
+        book.note(Event.Kind.APPROVED, message, by=by, note=note, holds=[hold for hold in Hold if hold in shown])
+    sequence.carry_out(book, message, facts, ruling)
+    return Change(message, not ruling.refusal, ruling.obstacle)
+
+
+def approve_edited(
+    held: Message, shown: Collection[str], *, text: str, title: str | None = None, by: str, note: str = ""
+) -> Message:
+    """Put the approver's own words in place of a held message, and return that successor.
+
+    It may come back held, for a reason that the approver was not shown.
+    """
+    check_note(note)
+    with open_book(held.agent_id) as book:
+        [held] = book.messages([held.id])
+        if held.state != State.HELD:
+            raise NotPossible(unchanged(held, "held").obstacle)
+        if held.successor_id:
+            raise NotPossible("The agent has asked for other words since. Decide on those instead.")
+        title = held.title if title is None else title
+        edited = drafts.copy_of(book, held, recipient=held.recipient, title=title, text=text, sender=held.sender)
+        edited.holds, edited.lifted, edited.decided_by = held.holds, held.lifted, by
+        edited.send_at, edited.expires_at = held.send_at, held.expires_at
+        successors.make_way(book, held)
+        held.decided_by = by
+        facts = Facts(book.transaction, [edited])
+        ruling = sequence.judge(book, edited, facts, lifting=shown)
+        if ruling.refusal:
+            raise NotPossible(ruling.obstacle)
+        successors.link(book, held, edited, Succession.EDIT)
+        for message in (held, edited):
+            book.note(Event.Kind.EDITED, message, by=by, note=note)
+        sequence.carry_out(book, edited, facts, ruling)
+    return edited
 
 
 def deny(message_ids: Iterable[UUID], *, by: str, reason: str) -> list[Change]:
-    """The agent reads the reason."""
+    """Refuse held messages for good. The agent reads the reason."""
     check_note(reason)
 
     def act(book: Book, message: Message) -> Change:
         if message.state != State.HELD:
             return unchanged(message, "held")
+        message.decided_by = by
         progress.halt(book, message, Halt.DENIED, reason.strip())
         book.note(Event.Kind.DENIED, message, by=by, note=reason)
         return Change(message)
@@ -56,8 +90,8 @@ def deny(message_ids: Iterable[UUID], *, by: str, reason: str) -> list[Change]:
     return for_each(message_ids, act)
 
 
-def grant(run: Run, extra: int, *, seen_limit: int, by: str, note: str = "") -> list[Message]:
-    """Raise the run's budget, and return the held messages that this released.
+def grant(run: Run, extra: int, *, seen_limit: int, shown: Collection[UUID], by: str, note: str = "") -> list[Change]:
+    """Raise the run's budget, and let go those of the `shown` messages that only the budget kept, oldest first.
 
     `seen_limit` is the limit that the approver was looking at, so a double click grants once.
     """
@@ -69,21 +103,26 @@ def grant(run: Run, extra: int, *, seen_limit: int, by: str, note: str = "") -> 
         if run.limit != seen_limit:
             raise NotPossible(f"This run's budget has just changed to {run.limit}, so nothing more was granted.")
         run.limit += extra
-        book.save(run)
         book.note(Event.Kind.GRANTED, run, by=by, note=note, extra=extra, limit=run.limit)
-        held = Message.objects.filter(run=run, state=State.HELD).order_by("id").values_list("id", flat=True)
-        waiting = [message for message in book.messages(list(held)) if Hold.BUDGET in (message.holds or ())]
-        facts = Facts(book, waiting)
-        return [m for m in waiting if run.used < run.limit and _release_on_grant(book, m, facts, by)]
+        messages = [message for message in book.messages(sorted(shown)) if message.run_id == run.id]
+        return _reconsider(book, messages, by, Hold.BUDGET, grant=True)
 
 
-def _release_on_grant(book: Book, message: Message, facts: Facts, by: str) -> bool:
-    if reason := guards.refusal(message, facts):
-        progress.halt_and_note(book, message, reason)
-        return False
-    if remaining := admit.remaining_holds(message, book.run(message), facts, ()):
-        admit.hold(book, message, remaining)
-        return False
-    book.note(Event.Kind.APPROVED, message, by=by, holds=[Hold.BUDGET], grant=True)
-    admit.release(book, message, facts)
-    return True
+def reconsider(message_ids: Iterable[UUID], *, by: str) -> list[Change]:
+    """Let go the messages that were held only for a possible opt-out, once that has been cleared."""
+    return in_books(message_ids, lambda book, messages: _reconsider(book, messages, by, Hold.POSSIBLE_OPT_OUT))
+
+
+def _reconsider(book: Book, messages: list[Message], by: str, cured: Hold, **data: bool) -> list[Change]:
+    facts, changes = Facts(book.transaction, messages), []
+    for message in messages:
+        if message.state != State.HELD:
+            changes.append(unchanged(message, "held"))
+            continue
+        ruling = sequence.judge(book, message, facts)
+        if not ruling.obstacle:
+            message.decided_by = by
+            book.note(Event.Kind.APPROVED, message, by=by, holds=[cured], **data)
+        sequence.carry_out(book, message, facts, ruling)
+        changes.append(Change(message, not ruling.obstacle, ruling.obstacle))
+    return changes

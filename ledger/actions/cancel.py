@@ -7,17 +7,18 @@ from functools import partial
 from uuid import UUID
 
 from django.conf import settings
+from django.db.models import Q
 
 from ledger.core import progress
 from ledger.core.book import Book, for_each
 from ledger.core.changes import Change, check_note
 from ledger.core.pool import release_connection
-from ledger.models import Attempt, Event, Message
+from ledger.models import Attempt, Event, Message, Run
 from ledger.providers import registry
 from ledger.providers.base import ProviderError
 from ledger.providers.reads import Cancels, Delivery, Receipt
 from ledger.receipts.apply import apply_receipt
-from ledger.states import NOT_SENT, Halt
+from ledger.states import NOT_SENT, WAITING, Halt, State
 
 MOST_IN_FLIGHT = 16
 HANDED_OVER = "It had already been handed to the provider."
@@ -32,7 +33,8 @@ def cancel(message_ids: Iterable[UUID], *, by: str, note: str = "") -> list[Chan
     halted = for_each(message_ids, partial(_halt, by=by, note=note))
     messages = {message.id: message for message, _ in halted}
     obstacles: dict[UUID, str] = {}
-    if taken := [attempt for _, attempts in halted for attempt in attempts]:
+    taken = [attempt for _, attempts in halted for attempt in attempts]
+    if taken:
         answers = _ask_providers(taken)
         obstacles = {attempt.message_id: obstacle for attempt, obstacle in answers.items() if obstacle}
         confirmed = {attempt.id for attempt, obstacle in answers.items() if not obstacle}
@@ -42,6 +44,12 @@ def cancel(message_ids: Iterable[UUID], *, by: str, note: str = "") -> list[Chan
         Change(message) if message.state in NOT_SENT else Change(message, False, obstacles.get(key, HANDED_OVER))
         for key, message in messages.items()
     ]
+
+
+def cancel_run(run: Run, *, by: str, note: str = "") -> list[Change]:
+    """Cancel all that the run has waiting, and any retry of a call that is in flight."""
+    waiting = Q(state__in=[*WAITING, State.SENDING]) | Q(due_at__isnull=False)
+    return cancel(Message.objects.filter(waiting, run=run).values_list("id", flat=True), by=by, note=note)
 
 
 def _halt(book: Book, message: Message, *, by: str, note: str) -> tuple[Message, list[Attempt]]:

@@ -18,6 +18,7 @@ from ledger.admin.agent_form import AgentSettings, NewAgent, settings_of
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Agent, ApiKey
 from ledger.models.agents import LIMIT_SETTINGS
+from ledger.sending.limits import usage
 from ledger.templatetags import console
 
 
@@ -65,7 +66,7 @@ class AgentAdmin(ReadOnlyAdmin):
 
     def segments_today(self, agent: Agent) -> str:
         tally = agent.tally
-        used = tally.segments_today if tally.day == timezone.now().date() else 0
+        used = usage(agent, tally, timezone.now().date()).segments
         return f"{used:,} of {agent.limit('daily_limit'):,}"
 
     def held(self, agent: Agent) -> str:

@@ -75,7 +75,8 @@ def grant(request: HttpRequest, pk: UUID) -> HttpResponse:
     back = reverse("admin:inbox") if "inbox" in request.GET else console.page_of(run)
 
     def act(data: dict[str, Any]) -> HttpResponse:
-        released = approve.grant(run, by=pages.actor(request), **data)
+        changes = approve.grant(run, shown=[held.id for held in releasable], by=pages.actor(request), **data)
+        released = [change for change in changes if change.done]
         granted = counted(data["extra"], "extra send")
         messages.success(request, f"Granted {granted}, which released {counted(len(released), 'held message')}.")
         return redirect(back)

@@ -1,71 +1,70 @@
-"""One transaction on one agent's ledger, under that agent's lock.
+"""How the ledger changes: in a transaction that holds the lock of each agent concerned.
 
-Everything that changes a run, message, attempt or device reads it here, decides in plain Python and
-leaves the writing to the end. One lock makes every limit exact and leaves no order of locks to get wrong.
-Never call a provider while a book is open.
+Code reads an agent's runs, messages and attempts through that agent's `Book`, and decides in plain Python. Whatever
+it changed is written in bulk when the transaction ends, or earlier where it calls `write`. The agent's lock makes each
+of its limits exact. Two further locks are taken after it, and briefly: one on a text's fingerprint, and one on the
+breakers while a provider is in trouble. Never call a provider while a book is open.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db import transaction
+from django.db import transaction as django_transaction
+from django.db.models import Model
 from django.utils import timezone
 
 from ledger import ids
 from ledger.core import store
 from ledger.core.breakers import Breakers
-from ledger.models import Attempt, Event, FeedEntry, Message, Part, Run, Tally
+from ledger.core.content import if_a_code
+from ledger.core.rows import Rows
+from ledger.models import Attempt, Event, FeedEntry, Message, Run
 from ledger.states import State, may_move
 
 T = TypeVar("T")
-Row = Tally | Run | Message | Attempt | Part
-MESSAGES_PER_BOOK = 200
+MESSAGES_PER_BOOK = 100
+LONGEST_REST = 0.1
 
 
 class IllegalMove(Exception):
     pass
 
 
-class Book:
-    def __init__(self, agent_id: int) -> None:
+class Transaction:
+    """The books that commit together. It reads for all of them at once, so that many agents cost little more than one.
+
+    `wait` is as for `Store.lock_agents`. An agent that was not got has no book.
+    """
+
+    def __init__(self, agent_ids: Collection[int], *, wait: float | None = None) -> None:
         self.store = store.connect()
-        self._standing = self.store.lock(agent_id)
-        self.tally, self.agent = self._standing.tally, self._standing.agent
-        self.live_key_ids = self._standing.live_key_ids
-        self.paused = self._standing.everything_paused or self.agent.paused_at is not None
+        self.rows = Rows(self.store)
+        self._standings = self.store.standings(self.store.lock_agents(agent_ids, wait=wait))
         self.now = timezone.now()
-        self._messages: dict[UUID, Message] = {}
-        self._runs: dict[UUID, Run] = {}
+        self.books = {standing.agent.id: Book(self, standing) for standing in self._standings}
+        self.events: list[Event] = []
+        # The state that each moved message was stored in.
+        self.moved_from: dict[UUID, str] = {}
         self._attempts: dict[UUID, list[Attempt]] = {}
-        self._changed: dict[type[Row], dict[int, Any]] = {m: {} for m in (Tally, Run, Message, Attempt, Part)}
-        self._events: list[Event] = []
-        self._entries: list[FeedEntry] = []
-        # Never backwards, as a machine whose clock lags at midnight would turn it.
-        if self.tally.day is None or self.tally.day < self.now.date():
-            self.tally.day = self.now.date()
-            self.tally.segments_today = self.tally.held_today = self.tally.refused_today = 0
+        # A message or attempt that this transaction inserted. It exists afterwards only if the commit succeeded.
+        self.witness: Message | Attempt | None = None
 
     @cached_property
     def breakers(self) -> Breakers:
-        return Breakers(self.now, at_rest=self._standing.breakers_at_rest)
+        return Breakers(self.now, at_rest=all(standing.breakers_at_rest for standing in self._standings))
 
     def messages(self, keys: Collection[UUID]) -> list[Message]:
-        """This agent's messages among `keys`, in that order, with their attempts."""
-        self._keep(self.store.select(Message, "id", {key for key in keys if key not in self._messages}))
-        found = [self._messages[key] for key in dict.fromkeys(keys) if key in self._messages]
+        """Read the messages among `keys` whose agents are locked, in that order, with their attempts."""
+        found = [message for message in self.rows.get(Message, keys).values() if message.agent_id in self.books]
         self._load_attempts(found)
         return found
-
-    def messages_by_key(self, keys: Collection[str]) -> dict[str, Message]:
-        return {m.dedupe_key: m for m in self._keep(self.store.select(Message, "dedupe_key", keys))}
-
-    def _keep(self, loaded: list[Message]) -> list[Message]:
-        return [self._messages.setdefault(m.id, m) for m in loaded if m.agent_id == self.agent.id]
 
     def attempts(self, message: Message) -> list[Attempt]:
         if message.id not in self._attempts:
@@ -74,118 +73,181 @@ class Book:
 
     def _load_attempts(self, messages: list[Message]) -> None:
         missing: dict[UUID, list[Attempt]] = {m.id: [] for m in messages if m.id not in self._attempts}
-        for attempt in sorted(self.store.select(Attempt, "message_id", missing), key=attrgetter("number")):
+        stored = [message.id for message in messages if message.id in missing and not message._state.adding]
+        for attempt in sorted(self.rows.select(Attempt, "message_id", stored), key=attrgetter("number")):
             missing[attempt.message_id].append(attempt)
         self._attempts |= missing
 
+    def write(self) -> None:
+        self._publish_moves()
+        changed = self.rows.changed()
+        for row in changed:
+            if isinstance(row, Message):
+                self.books[row.agent_id].mark_total_stale(row)
+            if isinstance(row, (Message, Attempt)) and row._state.adding:
+                self.witness = row
+        marked = [book.tally for book in self.books.values() if book.has_marked_totals]
+        self.rows.write(list({id(row): row for row in (*changed, *marked)}.values()))
+        if self.events:
+            Event.objects.bulk_create(self.events)
+            self.events.clear()
+
+    def _publish_moves(self) -> None:
+        messages = self.rows.in_hand(Message)
+        for message_id, stored_state in self.moved_from.items():
+            message = messages[message_id]
+            if _as_heard(message.state) != _as_heard(stored_state):
+                book = self.books[message.agent_id]
+                book.publish(f"message.{_as_heard(message.state)}", message_id=message_id, code=message.code)
+        self.moved_from.clear()
+
+
+def _as_heard(state: str) -> str:
+    """To an agent, a message that is being tried is still queued."""
+    return State.QUEUED if state == State.SENDING else state
+
+
+class Book:
+    """One agent's part of a transaction."""
+
+    def __init__(self, transaction: Transaction, standing: store.Standing) -> None:
+        self.transaction, self.rows, self.now = transaction, transaction.rows, transaction.now
+        self.tally, self.agent, self.live_key_ids = standing.tally, standing.agent, standing.live_key_ids
+        self.paused = standing.everything_paused or self.agent.paused_at is not None
+        # The time on its events. One action that takes several books gives them all the same.
+        self.noted_at = self.now
+        self.has_marked_totals = False
+        self.rows.watch(self.tally)
+        self.rows.watch(self.agent)
+
+    @property
+    def store(self) -> store.Store:
+        return self.transaction.store
+
+    @property
+    def breakers(self) -> Breakers:
+        return self.transaction.breakers
+
+    def messages(self, keys: Collection[UUID]) -> list[Message]:
+        """Read this agent's messages among `keys`, in that order, with their attempts."""
+        return [message for message in self.transaction.messages(keys) if message.agent_id == self.agent.id]
+
+    def attempts(self, message: Message) -> list[Attempt]:
+        return self.transaction.attempts(message)
+
     def runs(self, keys: Collection[UUID]) -> dict[UUID, Run]:
-        for run in self.store.select(Run, "id", {key for key in keys if key not in self._runs}):
-            self._runs[run.id] = run
-        return {key: self._runs[key] for key in keys if key in self._runs}
+        return self.rows.get(Run, keys)
 
     def run(self, message: Message) -> Run:
-        return self._runs.get(message.run_id) or self.runs([message.run_id])[message.run_id]
+        return self.rows.in_hand(Run).get(message.run_id) or self.runs([message.run_id])[message.run_id]
 
-    def has(self, run: Run) -> bool:
-        return run.id in self._runs
-
-    def add(self, message: Message, run: Run) -> None:
-        """Claim a new message's key. Its first move gives it a state."""
-        self._messages[message.id] = message
-        self._attempts[message.id] = []
-        self._runs[run.id] = run
-        self.save(run, message)
-
-    def save(self, *rows: Row) -> None:
+    def save(self, *rows: Model) -> None:
+        """Have rows written that are new, or were read without the book. Those that it read need no call."""
         for row in rows:
-            self._changed[type(row)][id(row)] = row
+            self.rows.add(row)
 
     def move(self, message: Message, state: State, code: str = "", detail: str = "") -> None:
+        """Give the message a state. Raises IllegalMove if ledger.states does not allow the step."""
         if message.state != state:
             if message.state and not may_move(message.state, state):
                 raise IllegalMove(f"{message.id}: {message.state} to {state}")
             if State.HELD in (message.state, state):
-                self._count_held(self.run(message), 1 if state == State.HELD else -1)
-            if state != State.SENDING:
-                self.publish(f"message.{state}", message_id=message.id, code=code)
+                change = 1 if state == State.HELD else -1
+                self.run(message).held += change
+                self.tally.held += change
+            self.transaction.moved_from.setdefault(message.id, message.state)
             message.state, message.changed_at, message.reviewed_at = state, self.now, None
         message.code, message.detail = code, detail
         self.save(message)
 
-    def _count_held(self, run: Run, change: int) -> None:
-        run.held += change
-        self.tally.held += change
-        self.save(run, self.tally)
-
     def note(
-        self,
-        kind: Event.Kind,
-        about: Message | Run,
-        *,
-        by: str = Event.BY_SMSGUARD,
-        note: str = "",
-        **data: Any,
+        self, kind: Event.Kind, about: Message | Run, *, by: str = Event.BY_SMSGUARD, note: str = "", **data: Any
     ) -> None:
-        subject = (
-            {"message_id": about.id, "run_id": about.run_id} if isinstance(about, Message) else {"run_id": about.id}
-        )
-        self._events.append(
-            Event(kind=kind, at=self.now, actor=by, note=note, data=data, agent_id=self.agent.id, **subject)
-        )
+        """Add an event to the timeline that people read."""
+        event = store.table(Event).new(kind=kind, at=self.noted_at, actor=by, note=note, data=data)
+        event.agent_id = self.agent.id
+        event.message_id, event.run_id = (about.id, about.run_id) if isinstance(about, Message) else (None, about.id)
+        self.transaction.events.append(event)
 
     def publish(
         self, type: str, *, message_id: UUID | None = None, reply_id: int | None = None, code: str = ""
     ) -> None:
-        """Add an entry to the agent's feed."""
+        """Add an entry to the feed that the agent reads. A message's moves are published without a call."""
         self.tally.last_entry += 1
-        self.save(self.tally)
-        subject = {"message_id": message_id, "reply_id": reply_id, "code": code}
-        self._entries.append(
-            FeedEntry(agent_id=self.agent.id, sequence=self.tally.last_entry, type=type, at=self.now, **subject)
-        )
+        place = {"agent_id": self.agent.id, "sequence": self.tally.last_entry}
+        subject = {"message_id": message_id, "reply_id": reply_id, "code": code and if_a_code(code)}
+        self.save(store.table(FeedEntry).new(type=type, at=self.now, **place, **subject))
+
+    def mark_total_stale(self, message: Message) -> None:
+        day = str(ids.day_of(message.id))
+        if self.tally.stale_days.get(day) != 0:
+            self.tally.stale_days[day], self.has_marked_totals = 0, True
 
     def write(self) -> None:
-        FeedEntry.objects.bulk_create(self._entries)
-        self._entries.clear()
-        for message in self._changed[Message].values():
-            message.revision += 1
-        self._mark_totals_stale()
-        if any(self._changed.values()):
-            self.store.upsert({model: rows.values() for model, rows in self._changed.items() if rows})
-            self._changed = {model: {} for model in self._changed}
-        if self._events:
-            Event.objects.bulk_create(self._events)
-            self._events.clear()
+        """Write what has changed so far, for code that goes on to read it through the ORM."""
+        self.transaction.write()
 
-    def _mark_totals_stale(self) -> None:
-        days = {str(ids.day_of(message.id)): 0 for message in self._changed[Message].values()}
-        if not days.items() <= self.tally.stale_days.items():
-            self.tally.stale_days |= days
-            self.save(self.tally)
+
+@contextmanager
+def open_transaction(agent_ids: Collection[int], *, wait: float | None = None) -> Iterator[Transaction]:
+    with django_transaction.atomic():
+        transaction = Transaction(agent_ids, wait=wait)
+        yield transaction
+        transaction.write()
+
+
+@contextmanager
+def open_books(agent_ids: Collection[int]) -> Iterator[dict[int, Book]]:
+    with open_transaction(agent_ids) as transaction:
+        yield transaction.books
 
 
 @contextmanager
 def open_book(agent_id: int) -> Iterator[Book]:
-    with transaction.atomic():
-        book = Book(agent_id)
-        yield book
-        book.write()
+    with open_books([agent_id]) as books:
+        yield books[agent_id]
 
 
-def in_books(message_ids: Iterable[UUID], act: Callable[[Book, list[Message]], Iterable[T]]) -> list[T]:
-    """Act on any messages, oldest first, in lots small enough that no book holds its lock for long."""
-    ordered = sorted(set(message_ids))
+def in_books(
+    message_ids: Iterable[UUID], act: Callable[[Book, list[Message]], Iterable[T]], *, wait: float | None = None
+) -> list[T]:
+    """Act on any messages, oldest first, a few at a time, so that no lock is held for long.
+
+    With `wait`, the messages of an agent whose lock is not free within that many seconds are left out.
+    """
+    ordered, began_at = sorted(set(message_ids)), timezone.now()
     results: list[T] = []
+    busy_for = 0.0
     for start in range(0, len(ordered), MESSAGES_PER_BOOK):
-        lot = Message.objects.filter(id__in=ordered[start : start + MESSAGES_PER_BOOK]).order_by("id")
-        by_agent = defaultdict(list)
-        for agent_id, message_id in lot.values_list("agent_id", "id"):
-            by_agent[agent_id].append(message_id)
-        for agent_id, own in by_agent.items():
-            with open_book(agent_id) as book:
-                results.extend(act(book, book.messages(own)))
+        # SQLite has no queue for its lock. A sender polls, at gaps as long as it has waited so far.
+        time.sleep(min(busy_for, LONGEST_REST))
+        started = time.monotonic()
+        for agent_id, own in _by_agent(ordered[start : start + MESSAGES_PER_BOOK]).items():
+            results += _act_in_book(agent_id, own, act, began_at, wait)
+        busy_for = time.monotonic() - started
     return results
 
 
-def for_each(message_ids: Iterable[UUID], act: Callable[[Book, Message], T]) -> list[T]:
-    return in_books(message_ids, lambda book, messages: [act(book, message) for message in messages])
+def _by_agent(message_ids: list[UUID]) -> dict[int, list[UUID]]:
+    by_agent = defaultdict(list)
+    for agent_id, message_id in Message.objects.filter(id__in=message_ids).order_by("id").values_list("agent_id", "id"):
+        by_agent[agent_id].append(message_id)
+    return by_agent
+
+
+def _act_in_book(
+    agent_id: int,
+    message_ids: list[UUID],
+    act: Callable[[Book, list[Message]], Iterable[T]],
+    noted_at: datetime,
+    wait: float | None,
+) -> list[T]:
+    with open_transaction([agent_id], wait=wait) as transaction:
+        for book in transaction.books.values():
+            book.noted_at = noted_at
+            return list(act(book, book.messages(message_ids)))
+        return []
+
+
+def for_each(message_ids: Iterable[UUID], act: Callable[[Book, Message], T], *, wait: float | None = None) -> list[T]:
+    return in_books(message_ids, lambda book, messages: [act(book, message) for message in messages], wait=wait)

@@ -15,11 +15,17 @@ from ledger.values import segments, templating
 LONGEST_TEXT = 1600
 _VISIBLE = regex.compile(r"[^\s\p{Cc}\p{Default_Ignorable_Code_Point}]")
 _UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+_CODE = re.compile(r"[\w.-]{0,40}")
 
 
 def storable(text: str, longest: int) -> str:
     """Outside text in a form that both databases accept."""
     return _UNSTORABLE.sub("\ufffd", text[:longest]) if text else ""
+
+
+def if_a_code(said: str) -> str:
+    """Keep a provider's code, and drop a sentence in its place, which could be quoting the person or their text."""
+    return said if _CODE.fullmatch(said) else ""
 
 
 def check_storable(field: str, text: str) -> None:
@@ -31,8 +37,11 @@ def check_storable(field: str, text: str) -> None:
 def check(channel: str, title: str, text: str) -> None:
     if not _VISIBLE.search(text):
         raise Invalid("text", "text is blank; give the words to send.")
-    if channel == Channel.SMS and len(text) > LONGEST_TEXT:
-        raise Invalid("text", f"text has {len(text):,} characters; shorten it to {LONGEST_TEXT:,} or fewer.")
+    # Providers count in UTF-16, where most emoji take two.
+    length = len(text.encode("utf-16-le", "surrogatepass")) // 2
+    if channel == Channel.SMS and length > LONGEST_TEXT:
+        counted = f"{length:,} characters{'' if length == len(text) else ', counting an emoji as two or more'}"
+        raise Invalid("text", f"text has {counted}; shorten it to {LONGEST_TEXT:,} or fewer.")
     check_storable("text", text)
     check_storable("title", title)
     if channel == Channel.PUSH and (size := payload_size(title, text)) > MAX_PAYLOAD:

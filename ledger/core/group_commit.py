@@ -1,124 +1,209 @@
-"""Lets calls that arrive together share one transaction. Each caller is answered only after the commit."""
+"""Lets calls that arrive together share one transaction, whichever agents they come from.
+
+One thread in each process takes the agents in turn, locks those that are free, runs their work and commits. Each
+caller has one future, which ends only when the outcome of that commit is known.
+"""
 
 import os
 import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
-from ledger.core.book import Book, open_book
+from ledger.core.book import Book, open_transaction
 from ledger.errors import Overloaded
+from ledger.models import Attempt, Message
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Verb = Callable[[Book, list[Item]], Sequence[Result]]
+# A verb takes items, each with its agent's book, and gives one result for each.
+Verb = Callable[[list[tuple[Book, Item]]], Sequence[Result]]
 
 # InternalError is how PostgreSQL ends a stalled transaction, and how a standby refuses a write.
 DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
-MOST_ITEMS_PER_COMMIT = 800
-# Work that has not begun by then is withdrawn, so an overloaded server claims nothing.
+MOST_ITEMS_PER_COMMIT = 200
+# Work that has not begun after this many seconds is withdrawn, so an overloaded server claims nothing.
 LONGEST_QUEUE_WAIT = 5
-# A caller looks for itself this often, in case the commit that would wake it is stuck behind a lock.
-LONGEST_OVERSLEEP = 0.1
-# About as many of the last commit's callers as can run while the next one waits for its reads.
-WOKEN_DURING_READS = 3
+# With nothing else to do, the committer queues this long for an agent's lock. After STUCK_AFTER it only looks now
+# and then, so that others are not kept waiting behind it.
+LOCK_WAIT = 0.05
+STUCK_AFTER = 0.2
+LOOK_AGAIN_AFTER = 0.02
+REST_WHILE_AWAY = 0.1
 # How long a process that gives way leaves the locks alone, for each second that it has spent on them.
 REST_PER_SECOND = 3
 LONGEST_REST = 0.05
+_UNCONFIRMED = "The database has not confirmed a commit in time."
 
 
+@dataclass(slots=True, eq=False)
 class _Work:
-    def __init__(self, agent_id: int, verb: Verb[Any, Any], items: list[Any]) -> None:
-        self.agent_id, self.verb, self.items = agent_id, verb, items
-        self.outcome: Sequence[Any] | Exception = ()
-        self.finished = False
-        # Whoever takes this owns the work: the committer to do it, or the caller to withdraw it.
-        self.owner = threading.Lock()
-        self.alarm = threading.Lock()
-        self.alarm.acquire()
+    agent_id: int
+    verb: Verb[Any, Any]
+    items: list[Any]
+    future: Future[Sequence[Any]] = field(default_factory=Future)
+    asked_at: float = field(default_factory=time.monotonic)
+    # Whether it has met a database error. It gets one more try, on a new connection.
+    has_failed: bool = False
+    # Whether it is tried for as long as the database is away.
+    insistent: bool = False
 
-    def wait(self) -> None:
-        withdraw_at = time.monotonic() + LONGEST_QUEUE_WAIT
-        while not self.alarm.acquire(timeout=LONGEST_OVERSLEEP) and not self.finished:
-            if time.monotonic() > withdraw_at and self.owner.acquire(blocking=False):
-                raise Overloaded
+    def is_overdue(self) -> bool:
+        return not self.insistent and time.monotonic() > self.asked_at + LONGEST_QUEUE_WAIT
+
+    def begin(self) -> bool:
+        """Return False if its caller has withdrawn it. After this, the caller no longer can."""
+        return self.future.running() or self.future.set_running_or_notify_cancel()
+
+    def fail(self, error: Exception) -> None:
+        if self.begin():
+            self.future.set_exception(error)
 
 
 class _Committer:
     gives_way = False
 
     def __init__(self) -> None:
-        self.queue: SimpleQueue[_Work] = SimpleQueue()
-        self._asleep: list[_Work] = []
+        self.arrivals: SimpleQueue[_Work] = SimpleQueue()
+        # In the order of the agents' next turns.
+        self._waiting: dict[int, deque[_Work]] = {}
+        self._locked_since: dict[int, float] = {}
         threading.Thread(target=self._serve, name="group-commit", daemon=True).start()
 
     def _serve(self) -> None:
         while True:
-            groups, started = self._next_groups(), time.monotonic()
-            for works in groups.values():
-                self._commit_with_care(works)
-                self._wake()
-                for work in works:
-                    work.finished = True
-                self._asleep = works
-            if self.gives_way or self.queue.empty():
-                self._wake()
+            self._gather()
+            started = time.monotonic()
+            self._commit(self._next_turn())
             if self.gives_way:
                 time.sleep(min(REST_PER_SECOND * (time.monotonic() - started), LONGEST_REST))
 
-    def _wake(self, most: int | None = None) -> None:
-        for work in self._asleep[:most]:
-            work.alarm.release()
-        del self._asleep[:most]
+    def _gather(self) -> None:
+        """Take in what has arrived, first waiting for some if there is nothing to do."""
+        with suppress(Empty):
+            if all(map(self._is_stuck, self._waiting)):
+                self._enqueue(self.arrivals.get(timeout=LOOK_AGAIN_AFTER if self._waiting else None))
+            while True:
+                self._enqueue(self.arrivals.get_nowait())
 
-    def _next_groups(self) -> dict[int, list[_Work]]:
-        groups: dict[int, list[_Work]] = defaultdict(list)
-        work, size = self.queue.get(), 0
-        while True:
-            if work.owner.acquire(blocking=False):
-                groups[work.agent_id].append(work)
-                size += len(work.items)
-            if size >= MOST_ITEMS_PER_COMMIT:
-                return groups
-            try:
-                work = self.queue.get_nowait()
-            except Empty:
-                return groups
+    def _enqueue(self, work: _Work) -> None:
+        self._waiting.setdefault(work.agent_id, deque()).append(work)
 
-    def _commit_with_care(self, works: list[_Work]) -> None:
-        try:
-            try:
-                self._commit(works)
-            except DATABASE_TROUBLE:
-                # Usually a connection that a restart has broken. Every verb is safe to run again.
-                connection.close()
-                self._commit(works)
-        except Exception as error:
-            if isinstance(error, DATABASE_TROUBLE) or len(works) == 1:
-                for work in works:
-                    work.outcome = error
+    def _is_stuck(self, agent_id: int) -> bool:
+        return agent_id in self._locked_since and time.monotonic() > self._locked_since[agent_id] + STUCK_AFTER
+
+    def _next_turn(self) -> list[_Work]:
+        """Take one piece of work from each agent in turn, so that a flood from one does not delay the others."""
+        works: list[_Work] = []
+        room = MOST_ITEMS_PER_COMMIT
+        while self._waiting and room > 0:
+            agent_id = next(iter(self._waiting))
+            queue = self._waiting.pop(agent_id)
+            works.append(queue.popleft())
+            room -= 0 if self._is_stuck(agent_id) else len(works[-1].items)
+            if queue:
+                self._waiting[agent_id] = queue
+        return works
+
+    def _put_back(self, works: list[_Work]) -> None:
+        for work in reversed(works):
+            if work.future.cancelled() or work.is_overdue():
+                work.fail(Overloaded())
             else:
-                # One caller's fault must not fail the others.
-                for work in works:
-                    self._commit_with_care([work])
+                self._waiting.setdefault(work.agent_id, deque()).appendleft(work)
 
     def _commit(self, works: list[_Work]) -> None:
-        by_verb: dict[Verb[Any, Any], list[_Work]] = defaultdict(list)
+        agent_ids = sorted({work.agent_id for work in works}, key=self._is_stuck)
+        wait = 0 if self._waiting or self._is_stuck(agent_ids[0]) else LOCK_WAIT
+        transaction, results = None, {}
+        try:
+            with open_transaction(agent_ids, wait=wait) as transaction:
+                works = self._begin(works, transaction.books)
+                results = _run(works, transaction.books)
+        except DATABASE_TROUBLE as error:
+            connection.close()
+            if results and transaction and transaction.witness:
+                self._find_out(transaction.witness, results, error)
+            else:
+                self._try_again(works, error)
+        except Exception as error:
+            # It may have come halfway through ending the transaction, and left the connection in no known state.
+            connection.close()
+            if len(works) == 1:
+                works[0].fail(error)
+                return
+            # One caller's fault must not fail the others.
+            for work in works:
+                self._commit([work])
+        else:
+            _deliver(results)
+
+    def _begin(self, works: list[_Work], books: dict[int, Book]) -> list[_Work]:
+        """Return the work that can be done now. That of an agent whose lock was not free waits for another turn."""
         for work in works:
-            by_verb[work.verb].append(work)
-        self._wake(min(WOKEN_DURING_READS, len(self._asleep) // 2))
-        with open_book(works[0].agent_id) as book:
-            for verb, group in by_verb.items():
-                results = iter(verb(book, [item for work in group for item in work.items]))
-                for work in group:
-                    work.outcome = [next(results) for _ in work.items]
-            # The last commit's other callers run while the database writes this one. Woken earlier, they would
-            # take the GIL from this thread, and the two would only take turns.
-            self._wake()
+            if work.agent_id in books:
+                self._locked_since.pop(work.agent_id, None)
+            else:
+                self._locked_since.setdefault(work.agent_id, time.monotonic())
+        self._put_back([work for work in works if work.agent_id not in books])
+        return [work for work in works if work.agent_id in books and work.begin()]
+
+    def _try_again(self, works: list[_Work], error: Exception) -> None:
+        """Nothing was claimed, and anything else that a verb does is safe to do twice."""
+        again = []
+        for work in works:
+            if work.is_overdue() or (work.has_failed and not work.insistent):
+                work.fail(error)
+            else:
+                again.append(work)
+        if any(work.has_failed for work in again):
+            time.sleep(REST_WHILE_AWAY)
+        for work in again:
+            work.has_failed = True
+        self._put_back(again)
+
+    def _find_out(self, witness: Message | Attempt, results: dict[_Work, list[Any]], error: Exception) -> None:
+        """Learn whether a commit whose answer was lost took effect, however long the database is away.
+
+        Its results hold the only permission to make its calls, so they can neither be dropped nor made afresh.
+        The question is asked under a lock that the lost transaction held, so that it has certainly ended.
+        """
+
+        def on_answer(answer: Future[Sequence[bool]]) -> None:
+            if not answer.exception() and answer.result()[0]:
+                _deliver(results)
+            else:
+                self._try_again(list(results), error)
+
+        submit_insistently(next(iter(results)).agent_id, _exists, [witness]).add_done_callback(on_answer)
+
+
+def _run(works: list[_Work], books: dict[int, Book]) -> dict[_Work, list[Any]]:
+    by_verb: dict[Verb[Any, Any], list[_Work]] = defaultdict(list)
+    for work in works:
+        by_verb[work.verb].append(work)
+    results = {}
+    for verb, same_verb in by_verb.items():
+        outcomes = iter(verb([(books[work.agent_id], item) for work in same_verb for item in work.items]))
+        results |= {work: list(islice(outcomes, len(work.items))) for work in same_verb}
+    return results
+
+
+def _deliver(results: dict[_Work, list[Any]]) -> None:
+    for work, outcomes in results.items():
+        work.future.set_result(outcomes)
+
+
+def _exists(asked: list[tuple[Book, Message | Attempt]]) -> list[bool]:
+    return [bool(book.store.select(type(row), "id", [row.id])) for book, row in asked]
 
 
 _committers: dict[int, _Committer] = {}
@@ -127,37 +212,67 @@ _starting = threading.Lock()
 
 def _committer() -> _Committer:
     # By process, because a fork does not inherit the thread.
-    if (pid := os.getpid()) not in _committers:
+    process = os.getpid()
+    if process not in _committers:
         with _starting:
-            if pid not in _committers:
-                _committers[pid] = _Committer()
-    return _committers[pid]
+            if process not in _committers:
+                _committers[process] = _Committer()
+    return _committers[process]
 
 
 def give_way() -> None:
-    """For the worker, on which no agent waits. It then commits in larger groups, and less often in their way."""
+    """Make this process commit in larger groups and less often. It is for the worker, on which no agent waits."""
     _Committer.gives_way = True
 
 
-def commit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Sequence[Result]:
-    """Run `verb` on the items in one of the agent's books, and return its results once they are durable."""
+def submit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Future[Sequence[Result]]:
+    """Have `verb` run on the items in the agent's book. The future gets the results once they are durable.
+
+    If it gets an exception instead, no message or attempt was added.
+    """
     work = _Work(agent_id, verb, items)
-    _committer().queue.put(work)
-    work.wait()
-    if isinstance(work.outcome, Exception):
-        raise work.outcome
-    return work.outcome
+    _committer().arrivals.put(work)
+    return work.future
+
+
+def submit_insistently(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Future[Sequence[Result]]:
+    """Submit news that exists nowhere else. It is tried until the database takes it."""
+    work = _Work(agent_id, verb, items, insistent=True)
+    _committer().arrivals.put(work)
+    return work.future
+
+
+def commit_many(verb: Verb[Item, Result], items: Iterable[tuple[int, Item]]) -> list[Future[Sequence[Result]]]:
+    """Submit each agent's item by itself, so that none waits for another's lock."""
+    return [submit(agent_id, verb, [item]) for agent_id, item in items]
+
+
+def commit(
+    agent_id: int,
+    verb: Verb[Item, Result],
+    items: list[Item],
+    *,
+    if_late: Callable[[Sequence[Result]], object] | None = None,
+) -> Sequence[Result]:
+    """Submit the items and wait for their results, for a few seconds at most.
+
+    Work that had begun by then may still be committed, and `if_late` then gets its results.
+    """
+    future = submit(agent_id, verb, items)
+    with suppress(TimeoutError):
+        return future.result(LONGEST_QUEUE_WAIT)
+    if future.cancel():
+        raise Overloaded
+    if if_late:
+        future.add_done_callback(lambda late: late.exception() or if_late(late.result()))
+    raise OperationalError(_UNCONFIRMED)
 
 
 def commit_insistently(
     agent_id: int, verb: Verb[Item, Result], items: list[Item], *, patience: float
 ) -> Sequence[Result]:
-    """For news that exists nowhere else, and so is worth outlasting a database restart."""
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            return commit(agent_id, verb, items)
-        except (*DATABASE_TROUBLE, Overloaded):
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.25)
+    """Submit insistently, and wait up to `patience` seconds. The work is still tried after that."""
+    try:
+        return submit_insistently(agent_id, verb, items).result(patience)
+    except TimeoutError:
+        raise OperationalError(_UNCONFIRMED) from None

@@ -20,7 +20,7 @@ class Agent(models.Model):
     run_budget = models.PositiveIntegerField(null=True, blank=True)
     daily_limit = models.PositiveIntegerField(null=True, blank=True)
     recipient_limit = models.PositiveIntegerField(null=True, blank=True)
-    # In US dollars.
+    # In SMSGUARD_CURRENCY.
     daily_spend = models.DecimalField(max_digits=12, decimal_places=2, null=True, blank=True)
     hold_look_alikes = models.BooleanField(default=True)
     require_approval = models.BooleanField(default=False)
@@ -89,11 +89,26 @@ class Tally(models.Model):
     stale_days = models.JSONField(default=dict)
     # The sequence number of the latest entry in the agent's feed.
     last_entry = models.PositiveBigIntegerField(default=0)
-    # The UTC day that the next three count.
+    # What it has used of each UTC day from yesterday on, as ledger.core.charges keeps it, and the day it last did.
+    days = models.JSONField(default=dict)
     day = models.DateField(null=True)
-    segments_today = models.PositiveBigIntegerField(default=0)
-    held_today = models.PositiveIntegerField(default=0)
-    refused_today = models.PositiveIntegerField(default=0)
+    # Each region that it has texted, with the latest price of a segment and that price's date, once there is one.
+    countries = models.JSONField(default=dict)
 
     def __str__(self) -> str:
         return f"Tally of agent {self.agent_id}"
+
+
+class AgentCountry(models.Model):
+    """Records that an agent began to text a country, for the alert that says so."""
+
+    id = models.UUIDField(primary_key=True)
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="+", db_index=False)
+    region = models.CharField(max_length=3)
+    first_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        verbose_name_plural = "agent countries"
+
+    def __str__(self) -> str:
+        return self.region

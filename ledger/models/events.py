@@ -4,6 +4,9 @@ from django.utils import timezone
 from ledger.models.agents import Agent
 from ledger.models.messages import Message, Run
 
+# What smsguard, agents and providers do all day. The audit log leaves these out.
+ROUTINE_KINDS = ["finding", "halted", "held", "lapsed", "receipt", "reworded"]
+
 
 class Event(models.Model):
     """Append-only record of what happened beside the attempts: who did it, when and why."""
@@ -63,7 +66,10 @@ class Event(models.Model):
     BY_COMMAND = "(command line)"
 
     class Meta:
-        indexes = [models.Index(fields=["kind", "id"], name="event_kind")]
+        indexes = [
+            models.Index(fields=["kind", "id"], name="event_kind"),
+            models.Index(fields=["at", "id"], condition=~models.Q(kind__in=ROUTINE_KINDS), name="event_audit"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.get_kind_display()} by {self.actor}"

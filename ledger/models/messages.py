@@ -1,5 +1,6 @@
 from django.db import models
 from django.db.models import Q
+from django.db.models.functions import Upper
 from django.utils import timezone
 
 from ledger.ids import new_id
@@ -83,7 +84,7 @@ class Message(models.Model):
 
     created_at = models.DateTimeField(default=timezone.now)
     changed_at = models.DateTimeField(default=timezone.now)
-    # Set once it has spent its slot of the run's budget.
+    # Set once it has spent its slot of the run's budget: to that moment, or to the time that was booked.
     admitted_at = models.DateTimeField(null=True)
     # The time that the caller booked, if any.
     send_at = models.DateTimeField(null=True)
@@ -94,6 +95,13 @@ class Message(models.Model):
     expires_at = models.DateTimeField()
     reviewed_at = models.DateTimeField(null=True)
     redacted_at = models.DateTimeField(null=True)
+
+    # The ids of later texts to the same handset, which are made due when this one is no longer on its way.
+    followers = models.JSONField(null=True)
+    # The day whose limits it counts against, the money that it reserved, and what it counts for now.
+    charged_on = models.DateField(null=True)
+    estimate_micros = models.BigIntegerField(null=True)
+    charged_micros = models.BigIntegerField(null=True)
 
     repeats = models.PositiveBigIntegerField(default=0)
     last_repeat_at = models.DateTimeField(null=True)
@@ -113,6 +121,7 @@ class Message(models.Model):
     # Why it follows its predecessor, and the caller's own reason for a new wording.
     succession = models.CharField(max_length=12, choices=Succession, blank=True)
     why_again = models.TextField(blank=True)
+    times_asked_again = models.PositiveSmallIntegerField(default=0)
     # The name of whoever last approved, denied or edited it.
     decided_by = models.CharField(max_length=200, blank=True)
     # Every write must follow on from the stored revision, so a stale copy cannot undo a move.
@@ -130,7 +139,11 @@ class Message(models.Model):
             ),
         ]
         indexes = [
-            models.Index(fields=["recipient", "admitted_at"], name="message_recipient"),
+            models.Index(fields=["recipient", "expires_at"], name="message_recipient"),
+            models.Index(Upper("purpose"), models.F("id"), name="message_purpose"),
+            models.Index(
+                fields=["send_at"], condition=Q(send_at__isnull=False, redacted_at=None), name="message_booked"
+            ),
             models.Index(fields=["agent", "id"], name="message_agent"),
             models.Index(fields=["state", "id"], name="message_state"),
             models.Index(fields=["id"], condition=Q(channel=Channel.PUSH), name="message_push"),

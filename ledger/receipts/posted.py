@@ -42,9 +42,10 @@ def _described(attempts: QuerySet[Attempt]) -> list[Subject]:
     return [Subject(*row) for row in attempts.values_list("provider", "message__agent_id", "message_id", "id")]
 
 
-def _apply_all(book: Book, news: list[tuple[Subject, Receipt]]) -> list[None]:
-    messages = {message.id: message for message in book.messages([subject.message_id for subject, _ in news])}
-    for subject, receipt in news:
+def _apply_all(news: list[tuple[Book, tuple[Subject, Receipt]]]) -> list[None]:
+    found = news[0][0].transaction.messages([subject.message_id for _, (subject, _) in news])
+    messages = {message.id: message for message in found}
+    for book, (subject, receipt) in news:
         message = messages[subject.message_id]
         attempt = attempt_in(book, message, subject.attempt_id)
         if attempt.webhook_at is None:

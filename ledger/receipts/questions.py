@@ -71,9 +71,10 @@ def _read_receipts(provider: reads.ReadsReceipts, attempt: Attempt) -> PollResul
     return result
 
 
-def record(book: Book, results: list[PollResult]) -> list[None]:
-    messages = {message.id: message for message in book.messages([result.attempt.message_id for result in results])}
-    for result in results:
+def record(results: list[tuple[Book, PollResult]]) -> list[None]:
+    found = results[0][0].transaction.messages([result.attempt.message_id for _, result in results])
+    messages = {message.id: message for message in found}
+    for book, result in results:
         message = messages[result.attempt.message_id]
         attempt = attempt_in(book, message, result.attempt.id)
         # Otherwise a late answer or a webhook came while we were asking, and has planned the next poll.

@@ -11,7 +11,7 @@ from ledger.models import Agent, Message, Run, Tally
 from ledger.reports import threads
 from ledger.reports.prices import Prices
 from ledger.sending import guards
-from ledger.sending.admit import MOST_PER_RUN
+from ledger.sending.sequence import MOST_PER_RUN
 from ledger.states import Hold, State
 
 # With this many held, an agent would bury everyone else's messages.

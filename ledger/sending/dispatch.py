@@ -1,20 +1,23 @@
 """Turns due messages into calls: checks the guards once more, picks a provider and records the attempt."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from ledger import deadlines, ids
 from ledger.core import progress, store
-from ledger.core.book import Book
+from ledger.core.book import Book, Transaction
 from ledger.core.breakers import Breakers, Slot
 from ledger.models import Attempt, Device, Message
 from ledger.providers import registry
 from ledger.providers.base import Outbound, Provider
-from ledger.sending import guards
+from ledger.sending import guards, history, waits
 from ledger.sending.facts import Facts
-from ledger.states import Channel, Halt, Hold, State
+from ledger.states import IN_LINE, Channel, Halt, Hold, State
 
 LONGEST_WAIT_FOR_BREAKER = timedelta(seconds=30)
+_WAITS = (waits.wait_for_its_time, waits.wait_for_a_person, waits.wait_in_line)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,32 +30,30 @@ class Call:
     lease_until: datetime
 
 
+def dispatch_all(transaction: Transaction, message_ids: Collection[UUID]) -> list[Call]:
+    """Dispatch those of the messages that are due, each handset's in the order admitted."""
+    messages = sorted(transaction.messages(message_ids), key=history.place_in_line)
+    facts = Facts(transaction, messages)
+    return [call for message in messages for call in dispatch(transaction.books[message.agent_id], message, facts)]
+
+
 def dispatch(book: Book, message: Message, facts: Facts) -> list[Call]:
+    """Record an attempt for each of the message's targets that may be called now, and return those calls."""
     if message.due_at is None or message.due_at > book.now:
         return []
-    if reason := guards.refusal(message, facts):
-        progress.halt_and_note(book, message, reason)
+    refusal = guards.refusal(book, message, facts)
+    if refusal:
+        progress.halt_and_note(book, message, refusal)
         return []
-    if book.paused or wait_out_quiet_hours(book, message, facts):
+    if book.paused or any(put_off(book, message, facts) for put_off in _WAITS):
         return []
-    if message.code == Hold.QUIET_HOURS:
+    if message.code in (Hold.QUIET_HOURS, IN_LINE):
         progress.conclude(book, message)
     addresses = _addresses(book, message, facts)
     if not addresses:
         progress.halt_and_note(book, message, Halt.NO_PROVIDER)
         return []
     return _call_waiting_targets(book, message, addresses)
-
-
-def wait_out_quiet_hours(book: Book, message: Message, facts: Facts) -> bool:
-    until = guards.end_of_quiet_hours(message, facts) or book.now + timedelta(hours=1)
-    if until <= book.now:
-        return False
-    message.due_at = until
-    if message.state == State.QUEUED:
-        message.code, message.detail = Hold.QUIET_HOURS.value, "It is quiet hours for the recipient."
-    book.save(message)
-    return True
 
 
 def provider_for(device: Device, *, sandbox: bool) -> Provider | None:
@@ -72,7 +73,6 @@ def _addresses(book: Book, message: Message, facts: Facts) -> dict[int, tuple[st
     settled = [t for t, p in progress.by_target(book, message).items() if p.state != State.QUEUED]
     if reachable:
         message.devices = sorted({*reachable, *settled})
-        book.save(message)
     return reachable
 
 
@@ -96,7 +96,6 @@ def _call_waiting_targets(book: Book, message: Message, addresses: dict[int, tup
         progress.conclude(book, message)
     if waits and min(waits) > book.now:
         message.due_at = min(waits)
-        book.save(message)
     return calls
 
 
@@ -104,7 +103,8 @@ def _choose(book: Book, message: Message, options: dict[str, datetime]) -> tuple
     """The provider to call now, or the time to look again."""
     later = []
     for name, ready_at in options.items():
-        if not (provider := registry.get(name)):
+        provider = registry.get(name)
+        if not provider:
             continue
         if ready_at > book.now:
             later.append(ready_at)
@@ -120,17 +120,17 @@ def _choose(book: Book, message: Message, options: dict[str, datetime]) -> tuple
     return min(later)
 
 
-def lane_providers(channel: str, breakers: Breakers) -> list[Provider]:
-    """Those that a new message could go to now: for texts, each up to the first whose breaker is closed."""
+def lane_providers(channel: str, breakers: Breakers, chosen: Sequence[str] = ()) -> list[Provider]:
+    """Return those that a new message could go to now: for texts, each up to the first whose breaker is closed."""
     if channel == Channel.PUSH:
         return registry.for_push()
-    providers = registry.for_sms()
+    providers = progress.sms_providers(chosen)
     closed = (place for place, provider in enumerate(providers, 1) if not breakers.opened_at(provider.name))
     return providers[: next(closed, None)]
 
 
 def _sets_the_pace(book: Book, message: Message, provider: Provider) -> bool:
-    usable = lane_providers(message.channel, book.breakers)
+    usable = lane_providers(message.channel, book.breakers, book.agent.providers)
     return [other for other in usable if not book.breakers.opened_at(other.name)] == [provider]
 
 
@@ -174,9 +174,11 @@ def _sender(book: Book, message: Message, provider: Provider, earlier: list[Atte
             return attempt.sender
     if message.channel == Channel.PUSH:
         return ""
+    if message.in_reply_to and message.sender:
+        return message.sender
     # The agent's default is read now, so that mending it mends the dead letters that it caused.
     asked = message.sender or book.agent.default_sender
-    if provider in registry.for_sms()[1:]:
+    if provider in progress.sms_providers(book.agent.providers)[1:]:
         # A sender that the agent names belongs to the first provider's account.
         return provider.default_sender or asked
     return asked or provider.default_sender

@@ -10,16 +10,14 @@ import orjson
 from django.conf import settings
 
 from ledger import ids
-from ledger.core import content, store
+from ledger.core import content, progress, store
 from ledger.core.book import Book
-from ledger.errors import Invalid, LedgerError, NoProvider
-from ledger.models import Agent, Message, Run, Template
+from ledger.errors import Invalid, NoProvider
+from ledger.models import Agent, Message, Template
 from ledger.providers import registry
-from ledger.sending import guards
+from ledger.sending import guards, schedule
+from ledger.sending.facts import Facts
 from ledger.states import Channel
-
-# How long a run lasts when smsguard had to open it, counted from its first text.
-OPENED_RUN_LASTS = timedelta(minutes=30)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -65,88 +63,64 @@ class Request:
 
 class Draft(NamedTuple):
     message: Message
-    run: Run
     # Why its template gives no text, if it does not.
     fault: str = ""
 
 
-def find_runs(book: Book, requests: list[Request]) -> list[Run]:
-    """Each request's run. A new one is written only if a message is."""
-    opened = {r.person(): _opened_run(book, r.person()) for r in requests if r.run_id is None}
-    keys = {r.run_id: ids.run_key(book.agent.id, r.run_id) for r in requests if r.run_id is not None}
-    stored = book.runs(keys.values())
-    named = {name: stored.get(key) or _new_run(book, name, key) for name, key in keys.items()}
-    return [opened[r.person()] if r.run_id is None else named[r.run_id] for r in requests]
-
-
-def _new_run(book: Book, name: str, key: UUID) -> Run:
-    limit = book.agent.limit("run_budget")
-    return store.table(Run).new(id=key, agent_id=book.agent.id, name=name, created_at=book.now, limit=limit)
-
-
-def _opened_run(book: Book, person: str) -> Run:
-    opened_for = ids.run_key(book.agent.id, person)
-    current = Run.objects.filter(opened_for=opened_for, closes_at__gt=book.now).values_list("id", flat=True)
-    for run in book.runs(list(current)).values():
-        return run
-    name = f"opened-{ids.new_id()}"
-    run = _new_run(book, name, ids.run_key(book.agent.id, name))
-    run.opened_for, run.closes_at = opened_for, book.now + OPENED_RUN_LASTS
-    return run
-
-
-def key_of(book: Book, request: Request, run: Run) -> str:
-    return ids.dedupe_key(book.agent.id, request.channel, run.id, request.step_id, request.purpose, request.recipient)
-
-
-def draft_all(book: Book, fresh: list[tuple[Request, Run, str]]) -> dict[int, Draft | LedgerError]:
-    """By the identity of each request, since two of them can share a key."""
-    templates = templates_named(book, {request.template for request, _, _ in fresh})
-    drafted: dict[int, Draft | LedgerError] = {}
-    for request, run, key in fresh:
-        try:
-            drafted[id(request)] = _draft(book, request, run, key, templates.get(request.template))
-        except LedgerError as error:
-            drafted[id(request)] = error
-    return drafted
-
-
-def templates_named(book: Book, names: set[str]) -> dict[str, Template]:
-    return {template.name: template for template in book.store.select(Template, "name", names - {""})}
-
-
-def _draft(book: Book, request: Request, run: Run, key: str, template: Template | None) -> Draft:
+def draft(book: Book, request: Request, run_id: UUID, key: str) -> Draft:
+    """Build the message. Raises Invalid or NoProvider if this agent cannot send it."""
     _check_against_agent(book.agent, request)
-    message = new_message(book, request, run, key)
+    message = new_message(book, request, run_id, key)
+    if request.send_at:
+        message.send_at = booked_time(book, request, message)
+        schedule.check_range(message.send_at, book.now)
+        message.expires_at += max(message.send_at, book.now) - book.now
     if not request.template:
         content.freeze(message, request.title, request.text)
-        return Draft(message, run)
+        return Draft(message)
+    template = template_named(book, request.template)
     if template is None:
         raise Invalid(
-            "template",
-            f"There is no template named {request.template!r}; an operator adds them in the console.",
+            "template", f"There is no template named {request.template!r}; an operator adds them in the console."
         )
-    if missing := content.missing_variables(template, request.channel, request.variables):
+    missing = content.missing_variables(template, request.channel, request.variables)
+    if missing:
         raise Invalid("variables", f"The template {template.name!r} also needs: {', '.join(missing)}.")
     if request.channel == Channel.PUSH:
         message.platform = _agreed("platform", request.platform, template.platform)
         message.device_id = _agreed("device_id", request.device_id, template.device_id)
     message.variables = dict(request.variables)
-    return Draft(message, run, content.render(message, template))
+    return Draft(message, content.render(message, template))
 
 
-def new_message(book: Book, request: Request, run: Run, key: str) -> Message:
+def booked_time(book: Book, request: Request, message: Message) -> datetime:
+    """Return the instant that the request's `send_at` means for the message's recipient."""
+    assert request.send_at
+    is_local = request.time_zone == schedule.RECIPIENTS_ZONE
+    zones = Facts(book.transaction, []).time_zones(message) if is_local else ()
+    return schedule.instant(request.send_at, request.time_zone, zones)
+
+
+def template_named(book: Book, name: str) -> Template | None:
+    in_hand = [template for template in book.rows.in_hand(Template).values() if template.name == name]
+    return next(iter(in_hand or book.rows.select(Template, "name", [name])), None)
+
+
+def new_message(book: Book, request: Request, run_id: UUID, key: str) -> Message:
     agent = book.agent
     return store.table(Message).new(
         id=ids.new_id(),
         dedupe_key=key,
         agent_id=agent.id,
-        run_id=run.id,
+        run_id=run_id,
         channel=request.channel,
         step_id=request.step_id,
         purpose=request.purpose,
         sandbox=agent.sandbox,
         urgent=_listed(request.purpose, agent.urgent_purposes),
+        sensitive=is_sensitive(agent, request),
+        metadata=dict(request.metadata) or None,
+        in_reply_to=request.in_reply_to,
         recipient=request.recipient,
         sender=request.sender,
         template=request.template,
@@ -159,15 +133,53 @@ def new_message(book: Book, request: Request, run: Run, key: str) -> Message:
     )
 
 
+def copy_of(book: Book, original: Message, *, recipient: str, title: str, text: str, sender: str) -> Message:
+    """Build the message that a person orders in place of another. It has no key until it is linked."""
+    request = Request(
+        key_id=0,
+        channel=Channel(original.channel),
+        run_id=None,
+        step_id=original.step_id,
+        purpose=original.purpose,
+        recipient=recipient,
+        title=title,
+        text=text,
+        sender=sender,
+        platform=original.platform,
+        device_id=original.device_id,
+        metadata=original.metadata or {},
+        sensitive=original.sensitive,
+    )
+    content.check(request.channel, title, text)
+    copy = new_message(book, request, original.run_id, key="")
+    content.freeze(copy, title, text)
+    if original.in_reply_to and recipient == original.recipient:
+        copy.in_reply_to = original.in_reply_to
+        copy.provider = original.provider if sender == original.sender else ""
+    return copy
+
+
+def is_sensitive(agent: Agent, request: Request) -> bool:
+    return request.sensitive or _listed(request.purpose, agent.sensitive_purposes)
+
+
 def _check_against_agent(agent: Agent, request: Request) -> None:
     if agent.purposes and not _listed(request.purpose, agent.purposes):
         raise Invalid("purpose", f"purpose must be one of: {', '.join(agent.purposes)}.")
     if not guards.may_use_sender(agent, request.sender):
         raise Invalid("sender", f"sender must be left out, or be one of: {', '.join(agent.allowed_senders)}.")
-    if not agent.sandbox and not (registry.for_sms() if request.channel == Channel.SMS else registry.for_push()):
-        adapters = registry.SMS_ADAPTERS if request.channel == Channel.SMS else registry.PUSH_ADAPTERS
-        options = " or ".join(adapter.required_settings[0] for adapter in adapters)
-        raise NoProvider(f"No {request.channel.label} provider is configured, so nothing was sent. Set {options}.")
+    if request.time_zone and not request.send_at:
+        raise Invalid("time_zone", "time_zone says where send_at is local time; give send_at too, or neither.")
+    is_text = request.channel == Channel.SMS
+    if agent.sandbox or (progress.sms_providers(agent.providers) if is_text else registry.for_push()):
+        return
+    if is_text and agent.providers:
+        raise NoProvider(
+            f"None of this agent's providers ({', '.join(agent.providers)}) is configured. Nothing was sent."
+        )
+    adapters = registry.SMS_ADAPTERS if is_text else registry.PUSH_ADAPTERS
+    options = " or ".join(adapter.required_settings[0] for adapter in adapters)
+    raise NoProvider(f"No {request.channel.label} provider is configured, so nothing was sent. Set {options}.")
 
 
 def _listed(purpose: str, purposes: list[str]) -> bool:

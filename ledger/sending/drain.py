@@ -16,14 +16,14 @@ from django.db import connection
 from django.utils import timezone
 from django_q.tasks import async_task
 
-from ledger.core import breakers, progress, store
+from ledger.core import breakers, progress
 from ledger.core.book import Book, open_book
 from ledger.core.group_commit import DATABASE_TROUBLE, commit
 from ledger.errors import Overloaded
 from ledger.jobs import cluster_state, periodic
 from ledger.sending import calls, sweeps
-from ledger.sending.dispatch import Call, dispatch, lane_providers
-from ledger.sending.facts import Facts
+from ledger.sending.dispatch import Call, dispatch_all, lane_providers
+from ledger.sending.lanes import Lane, due, with_work
 from ledger.states import Halt
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Sender:
         if time.monotonic() > self._chores_at:
             self._chores_at = time.monotonic() + CHORES_EVERY
             self._do_chores()
-        lanes = store.connect().lanes_with_work(timezone.now())
+        lanes = with_work(timezone.now())
         if not lanes:
             return IDLE_TICK
         # Urgent lanes first, and the agents in turn, so that one backlog cannot starve the others.
@@ -92,7 +92,7 @@ class Sender:
             return 0
         return BUSY_TICK if any(allowances) or self._in_flight else IDLE_TICK / 2
 
-    def _serve(self, lane: store.Lane, allowance: float) -> int:
+    def _serve(self, lane: Lane, allowance: float) -> int:
         free = MOST_IN_FLIGHT - len(self._in_flight) - (0 if lane.urgent else URGENT_SLOTS)
         limit = int(min(free, allowance, MOST_PER_CLAIM))
         started = 0
@@ -132,38 +132,32 @@ def _probe(provider: str) -> None:
         connection.close()
 
 
-def _allowance(lane: store.Lane, state: breakers.Breakers) -> float:
+def _allowance(lane: Lane, state: breakers.Breakers) -> float:
     if lane.sandbox:
         return math.inf
     return sum(state.allowance(provider.name) for provider in lane_providers(lane.channel, state))
 
 
-def claim(lane: store.Lane, limit: int) -> Iterator[Call]:
+def claim(lane: Lane, limit: int) -> Iterator[Call]:
     """Commit the attempts of the lane's oldest due messages, and hand over their calls."""
     try:
         yield from commit(lane.agent_id, _claim, [(lane, limit)])[0]
     except (*DATABASE_TROUBLE, Overloaded):
         raise
     except Exception:
-        for message_id in store.connect().due(lane, timezone.now(), limit):
+        for message_id in due(lane, timezone.now(), limit):
             yield from _claim_alone(lane.agent_id, message_id)
 
 
-def _claim(book: Book, wanted: list[tuple[store.Lane, int]]) -> list[list[Call]]:
-    return [_dispatch_all(book, book.store.due(lane, book.now, limit)) for lane, limit in wanted]
-
-
-def _dispatch_all(book: Book, message_ids: list[UUID]) -> list[Call]:
-    messages = book.messages(message_ids)
-    facts = Facts(book, messages)
-    return [call for message in messages for call in dispatch(book, message, facts)]
+def _claim(wanted: list[tuple[Book, tuple[Lane, int]]]) -> list[list[Call]]:
+    return [dispatch_all(book.transaction, due(lane, book.now, limit)) for book, (lane, limit) in wanted]
 
 
 def _claim_alone(agent_id: int, message_id: UUID) -> list[Call]:
     """Finds the message that spoiled a claim, and takes it out of the others' way."""
     try:
         with open_book(agent_id) as book:
-            return _dispatch_all(book, [message_id])
+            return dispatch_all(book.transaction, [message_id])
     except DATABASE_TROUBLE:
         raise
     except Exception:

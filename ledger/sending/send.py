@@ -7,18 +7,22 @@ from operator import attrgetter
 
 from django.db import transaction
 
-from ledger.core.book import Book
-from ledger.core.group_commit import commit
+from ledger.core.book import Transaction
+from ledger.core.group_commit import commit, submit_insistently
 from ledger.core.pool import release_connection
-from ledger.errors import LedgerError
+from ledger.errors import LedgerError, Overloaded
 from ledger.sending import calls
 from ledger.sending.admit import Decision, admit
 from ledger.sending.drafts import Request
+from ledger.sending.settle import Result, settle
+
+# Seconds. A dry run holds one of the process's few connections while it waits for its agent's lock.
+LONGEST_DRY_RUN_WAIT = 1
 
 
 def send(agent_id: int, request: Request) -> Decision:
     """Claim the request and, if it waits, make its first attempt with no transaction open."""
-    decision = _raising(commit(agent_id, admit, [request])[0])
+    decision = _raising(commit(agent_id, admit, [request], if_late=_give_back)[0])
     if len(decision.calls) == 1:
         decision.message = calls.complete(decision.calls[0])
     elif decision.calls:
@@ -28,16 +32,28 @@ def send(agent_id: int, request: Request) -> Decision:
     return decision
 
 
+def _give_back(outcomes: Sequence[Decision | LedgerError]) -> None:
+    """Leave to the worker the calls of a caller who gave up before the commit was confirmed."""
+    for decision in outcomes:
+        for call in decision.calls if isinstance(decision, Decision) else ():
+            submit_insistently(call.agent_id, settle, [Result(call, None)])
+
+
 def send_batch(agent_id: int, requests: list[Request]) -> Sequence[Decision | LedgerError]:
     """Admit the requests together and in order, and leave the sending to the worker."""
-    return commit(agent_id, admit, [replace(request, wait=False) for request in requests])
+    return commit(agent_id, admit, [replace(request, wait=False) for request in requests]) if requests else []
 
 
 def rehearse(agent_id: int, request: Request) -> Decision:
-    """What `send` would decide now. The book is never written."""
+    """Return what `send` would decide now, from a transaction that is rolled back."""
     try:
         with transaction.atomic():
-            return _raising(admit(Book(agent_id), [replace(request, wait=False)])[0])
+            books = Transaction([agent_id], wait=LONGEST_DRY_RUN_WAIT).books
+            if not books:
+                raise Overloaded
+            [outcome] = admit([(books[agent_id], replace(request, wait=False))])
+            transaction.set_rollback(True)
+        return _raising(outcome)
     finally:
         release_connection()
 

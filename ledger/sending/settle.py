@@ -34,27 +34,28 @@ class Result:
     latency_ms: int | None = None
 
 
-def settle(book: Book, results: list[Result]) -> list[Message]:
-    messages = {m.id: m for m in book.messages([result.call.outbound.message_id for result in results])}
-    for result in results:
+def settle(results: list[tuple[Book, Result]]) -> list[Message]:
+    """Record each call's result, and return its message as it then stands."""
+    transaction = results[0][0].transaction
+    messages = {m.id: m for m in transaction.messages([result.call.outbound.message_id for _, result in results])}
+    for book, result in results:
         message = messages[result.call.outbound.message_id]
         [attempt] = [a for a in book.attempts(message) if a.id == result.call.outbound.attempt_id]
         # A receipt can overtake the provider's own answer, and a save can be repeated.
         if attempt.finished_at is None:
             _record(book, message, attempt, result)
             progress.conclude(book, message)
-    return [messages[result.call.outbound.message_id] for result in results]
+    return [messages[result.call.outbound.message_id] for _, result in results]
 
 
 def lapse(book: Book, message: Message) -> None:
-    """Its sender has died or stalled, so nobody knows whether the call was made."""
+    """Give up on calls whose process has died or stalled: nobody knows whether they were made."""
     for attempt in book.attempts(message):
         if attempt.lease_until and attempt.lease_until <= book.now:
             attempt.outcome, attempt.lease_until = Attempt.Outcome.UNKNOWN, None
             attempt.error_code = "lease_lapsed"
             attempt.error_detail = "The process that was calling the provider stopped before saving an answer."
             attempt.poll_at = _first_poll(book, attempt)
-            book.save(attempt)
             book.note(Event.Kind.LAPSED, message, attempt=attempt.number)
     progress.conclude(book, message)
 
@@ -66,7 +67,6 @@ def backoff(refusals: int) -> float:
 
 def _record(book: Book, message: Message, attempt: Attempt, result: Result) -> None:
     attempt.lease_until, attempt.finished_at, attempt.latency_ms = None, book.now, result.latency_ms
-    book.save(attempt)
     if result.answer is None:
         attempt.outcome, attempt.unreached, attempt.poll_at = Attempt.Outcome.SKIPPED, True, None
         attempt.error_code = attempt.error_detail = ""
@@ -139,10 +139,11 @@ def _copy_acceptance(book: Book, attempt: Attempt, answer: Answer) -> None:
 
 
 def _plan_retry(book: Book, message: Message, attempt: Attempt, answer: Answer) -> None:
-    # An outage is not the message's fault, so it uses up none of its attempts.
+    # An outage or a busy provider is not the message's fault, so it uses up none of its attempts.
     in_outage = attempt.probe or book.breakers.opened_at(attempt.provider) is not None
-    attempt.counted = answer.outcome == Outcome.RETRY and not in_outage
-    tries = sum(a.counted for a in book.attempts(message) if (a.target, a.round) == (attempt.target, attempt.round))
+    attempt.counted = answer.outcome == Outcome.RETRY and not in_outage and not answer.throttled
+    same = [a for a in book.attempts(message) if (a.target, a.round) == (attempt.target, attempt.round)]
+    tries = sum(a.counted or (answer.throttled and a.outcome == Outcome.RETRY) for a in same)
     wait = max(backoff(max(tries, 1)), min(answer.retry_after or 0, LONGEST_RETRY_AFTER))
     if answer.outcome == Outcome.CONFIG and not in_outage:
         wait = max(wait, CONFIG_WAIT)

@@ -19,7 +19,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from api import answers
 from ledger import models
 from ledger.actions import agents, approve, cancel, pause, review
-from ledger.core import breakers, store
+from ledger.core import breakers
 from ledger.core.book import open_book
 from ledger.errors import Invalid, NotPossible
 from ledger.models import Agent, Attempt, Message, OptOut, Run, Tally, Template
@@ -28,7 +28,7 @@ from ledger.providers.base import Outcome
 from ledger.providers.reads import Delivery, Receipt
 from ledger.receipts.apply import apply_receipt, attempt_in
 from ledger.recipients import devices, opt_outs
-from ledger.sending import calls, drain, sweeps
+from ledger.sending import calls, drain, lanes, sweeps
 from ledger.sending.admit import admit
 from ledger.sending.drafts import Request
 from ledger.sending.settle import settle
@@ -112,7 +112,7 @@ class Ledger(RuleBasedStateMachine):
     def send(self, asked, behaviours, reach):
         together = [self._request(**fields) for fields in asked]
         with open_book(self.agent.id) as book:
-            decisions = admit(book, together)
+            decisions = admit([(book, request) for request in together])
         for request, decision in zip(together, decisions, strict=True):
             self._note_decision(request, decision)
         self._take([call for decision in decisions for call in decision.calls], behaviours, reach)
@@ -153,7 +153,7 @@ class Ledger(RuleBasedStateMachine):
         self.world.reachable = reachable
         for provider in breakers.claim_reads():
             breakers.probe(provider)
-        for lane in store.connect().lanes_with_work(timezone.now()):
+        for lane in lanes.with_work(timezone.now()):
             self._take(list(drain.claim(lane, 100)), behaviours, reach)
 
     @rule(position=position, behaviour=st.sampled_from(list(BEHAVIOURS)), save=st.booleans())
@@ -196,8 +196,10 @@ class Ledger(RuleBasedStateMachine):
     def grant(self, position, extra):
         for message in self._choose(position, State.HELD):
             self.raised[message.run_id] += extra
-            for released in approve.grant(message.run, extra, seen_limit=message.run.limit, by=BY):
-                self._spend(released)
+            shown = list(message.run.messages.filter(state=State.HELD).values_list("id", flat=True))
+            for change in approve.grant(message.run, extra, seen_limit=message.run.limit, shown=shown, by=BY):
+                if change.done:
+                    self._spend(change.message)
 
     @rule(position=position, sent=st.booleans())
     def mark(self, position, sent):
@@ -364,7 +366,7 @@ class Ledger(RuleBasedStateMachine):
         outbound, answer = result.call.outbound, result.answer
         first_time = outbound.attempt_id in self.in_doubt[outbound.message_id]
         with open_book(self.agent.id) as book:
-            [message] = settle(book, [result])
+            [message] = settle([(book, result)])
         if answer and answer.outcome == Outcome.ACCEPTED:
             assert message.state in WENT_OUT
             self.known_sent.add(message.id)

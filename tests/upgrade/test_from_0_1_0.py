@@ -53,9 +53,12 @@ def assert_every_value_is_kept():
         meta = models[table]._meta
         for row in rows:
             upgraded = models[table].objects.values().get(pk=row[meta.pk.attname])
+            if table == "ledger_tally":
+                upgraded |= {f"{name}_today": n for name, n in upgraded["days"][row["day"]].items()}
             for old_column, value in row.items():
                 column = RENAMED.get((table, old_column), old_column)
-                assert upgraded[column] == meta.get_field(column).to_python(value), (table, column, row)
+                expected = value if column.endswith("_today") else meta.get_field(column).to_python(value)
+                assert upgraded[column] == expected, (table, column, row)
 
 
 def assert_the_api_answers_as_before(callers):

@@ -6,7 +6,12 @@ from django.db import connection
 from ledger.actions import approve
 from ledger.errors import NotPossible
 from ledger.models import Event, Run, Tally
+from ledger.states import Hold
 from tests.support.caller import stored, work
+
+
+def ids_of(*answers):
+    return [stored(answer).id for answer in answers]
 
 
 @pytest.fixture
@@ -102,14 +107,14 @@ def test_a_grant_releases_the_oldest_unexpired_holds(caller, clock):
     caller.change(run_budget=0)
     answers = [caller.send_another(expires_in=seconds) for seconds in (10, 99, 99, 99)]
     clock.advance(20)
-    approve.grant(Run.objects.get(), 2, seen_limit=0, by="ann")
+    approve.grant(Run.objects.get(), 2, seen_limit=0, shown=ids_of(*answers), by="ann")
 
     assert [stored(answer).state for answer in answers] == ["expired", "queued", "queued", "held"]
 
 
 def test_grants_at_once_count_once_and_leave_the_rest_for_later_calls(caller, held):
     run = Run.objects.get()
-    at_once(lambda: approve.grant(run, 2, seen_limit=0, by="ann"))
+    at_once(lambda: approve.grant(run, 2, seen_limit=0, shown=ids_of(held), by="ann"))
 
     assert [caller.send_another()["status"] for _ in range(2)] == ["sent", "budget_exhausted"]
 
@@ -120,5 +125,6 @@ def test_a_grant_lifts_no_hold_but_the_budget(caller, clock):
     twin = caller.send(step_id="again")
     clock.advance(hours=2)
 
-    assert approve.grant(Run.objects.get(), 1, seen_limit=1, by="ann") == []
+    [change] = approve.grant(Run.objects.get(), 1, seen_limit=1, shown=ids_of(twin), by="ann")
+    assert (change.done, change.obstacle) == (False, f"{Hold.LOOK_ALIKE.label}.")
     assert (caller.look(twin)["status"], caller.look(twin)["reason"]) == ("held", "look_alike")

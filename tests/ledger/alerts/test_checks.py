@@ -16,7 +16,7 @@ from ledger.providers import sandbox
 from ledger.receipts.apply import note_finding
 from ledger.receipts.poll import poll_due
 from ledger.recipients import devices
-from ledger.sending import admit
+from ledger.sending import sequence
 from smsguard import jobs
 from tests.fakes.script import drop, refuse
 from tests.ledger.admin.console import Person
@@ -210,7 +210,7 @@ def test_a_second_message_for_one_call_alerts(caller, finding, titles):
 
 def test_a_runaway_alerts_for_as_long_as_it_runs(caller, clock):
     caller.change(run_budget=0)
-    for _ in range(admit.MOST_PER_RUN):
+    for _ in range(sequence.MOST_PER_RUN):
         caller.send_another()
     assert raised("runaway") == []
 

@@ -64,7 +64,7 @@ def stalled(caller):
     """Keeps the committer busy, so that whatever arrives meanwhile shares its next transaction."""
     started, release = threading.Event(), threading.Event()
 
-    def stall(book, items):
+    def stall(items):
         started.set()
         return [release.wait(60)]
 
@@ -78,11 +78,11 @@ def stalled(caller):
 def test_one_callers_fault_does_not_fail_those_that_share_its_transaction(caller, stalled):
     pool, release = stalled
 
-    def invert(book, items):
-        return [1 / item for item in items]
+    def invert(items):
+        return [1 / item for _, item in items]
 
     futures = [pool.submit(group_commit.commit, caller.agent.id, invert, [item]) for item in (1, 0, 2)]
-    eventually(lambda: group_commit._committer().queue.qsize() == 3)
+    eventually(lambda: group_commit._committer().arrivals.qsize() == 3)
     release.set()
 
     assert (futures[0].result(), type(futures[1].exception()), futures[2].result()) == ([1], ZeroDivisionError, [0.5])
@@ -92,11 +92,11 @@ def test_work_that_waited_too_long_is_refused_and_never_done(caller, stalled, mo
     monkeypatch.setattr(group_commit, "LONGEST_QUEUE_WAIT", 0.01)
     done = []
     with pytest.raises(Overloaded):
-        group_commit.commit(caller.agent.id, lambda book, items: [done.append(items)], [1])
+        group_commit.commit(caller.agent.id, lambda items: [done.append(items)], [1])
     stalled[1].set()
     monkeypatch.undo()
 
-    assert (group_commit.commit(caller.agent.id, lambda book, items: items, [2]), done) == ([2], [])
+    assert (group_commit.commit(caller.agent.id, lambda items: [items[0][1]], [2]), done) == ([2], [])
 
 
 def test_without_a_commit_nothing_is_sent(caller, infrai, monkeypatch):

@@ -2,12 +2,12 @@ from datetime import UTC, datetime, time
 
 import pytest
 
-from ledger.actions import approve, edits, pause, review
+from ledger.actions import agent_settings, approve, pause, review
 from ledger.errors import NotPossible
 from ledger.models import Event, Message, OptOut, Run, Tally
 from ledger.providers import sandbox
 from ledger.recipients import opt_outs
-from ledger.sending import admit
+from ledger.sending import admit, sequence
 from tests.fakes.script import refuse
 from tests.support.caller import NUMBER, number, request, stored, work
 
@@ -188,7 +188,7 @@ def test_a_pause_keeps_messages_from_the_provider_until_it_ends(caller, add_agen
     work()
 
     assert (answer["status"], "paused" in answer["hint"], infrai.calls) == ("queued", True, [])
-    assert add_agent().send()["status"] == ("queued" if everything else "sent")
+    assert add_agent().send_another()["status"] == ("queued" if everything else "sent")
     pause.set_paused(subject, paused=False, by="olga")
     work()
     assert {caller.look(a)["status"] for a in (earlier, answer)} == {"sent"}
@@ -199,7 +199,7 @@ def test_a_pause_keeps_messages_from_the_provider_until_it_ends(caller, add_agen
 )
 def test_past_a_runs_bound_calls_are_only_counted(caller, rule, status):
     caller.change(**rule)
-    answers = [caller.send_another() for _ in range(admit.MOST_PER_RUN + 3)]
+    answers = [caller.send_another() for _ in range(sequence.MOST_PER_RUN + 3)]
 
     assert {answer["status"] for answer in answers} == {status}
     assert [answer["id"] is None for answer in answers] == [False] * 20 + [True] * 3
@@ -266,7 +266,7 @@ def test_ending_quiet_hours_releases_what_waited_for_them(caller, clock):
     clock.set(NIGHT)
     caller.change(**QUIET)
     answer = caller.send()
-    edits.change_agent(caller.agent, dict.fromkeys(QUIET), by="olga")
+    agent_settings.change(caller.agent, dict.fromkeys(QUIET), by="olga")
     work()
 
     assert caller.look(answer)["status"] == "sent"

@@ -1,0 +1,64 @@
+"""What an agent has used of each UTC day: segments, money, and room for held and refused messages.
+
+A message is charged to the day on which it is to leave. Money is in millionths of SMSGUARD_CURRENCY.
+"""
+
+from datetime import date, timedelta
+
+from django.conf import settings
+
+from ledger.core.book import Book
+from ledger.models import Message
+from ledger.states import ON_ITS_WAY, Channel, Halt, State
+from ledger.values import phones
+
+MOST_LAG = timedelta(minutes=5)
+
+
+def today(book: Book) -> date:
+    """Return the UTC day. Once one machine has begun a day, another whose clock lags a little does not turn it back."""
+    begun = book.tally.day
+    return begun if begun and begun == (book.now + MOST_LAG).date() else book.now.date()
+
+
+def counts(book: Book, day: date) -> dict[str, int]:
+    """Return the day's counts, which the caller may change."""
+    tally, current = book.tally, today(book)
+    if tally.day != current:
+        # Measured from the earlier of the two, so that a clock which jumps ahead and comes back loses nothing.
+        oldest = (min(tally.day or current, current) - timedelta(days=1)).isoformat()
+        tally.day, tally.days = current, {name: used for name, used in tally.days.items() if name >= oldest}
+    return tally.days.setdefault(day.isoformat(), {"segments": 0, "spent": 0, "held": 0, "refused": 0})  # type: ignore[no-any-return]
+
+
+def segments_to_charge(message: Message, day: date) -> int:
+    """A replay has been counted already, unless that was for another day."""
+    return 0 if message.charged_on == day else message.segments
+
+
+def charge(book: Book, message: Message, day: date, estimate: int) -> None:
+    """Count the message's segments against that day, and reserve its estimated price."""
+    used = counts(book, day)
+    used["segments"] += segments_to_charge(message, day)
+    used["spent"] += estimate
+    message.charged_on, message.estimate_micros, message.charged_micros = day, estimate, estimate
+
+
+def correct(book: Book, message: Message) -> None:
+    """Bring the charge into line with what has become of the message."""
+    day = message.charged_on
+    if day is None:
+        return
+    stayed = message.left_at is None and message.state not in ON_ITS_WAY
+    # A price in another currency is not converted, so the estimate stands.
+    price = message.cost_micros if message.currency == settings.SMSGUARD_CURRENCY else None
+    owed = 0 if stayed else message.estimate_micros if price is None else price
+    used = book.tally.days.get(day.isoformat(), {"segments": 0, "spent": 0})
+    used["spent"] += (owed or 0) - (message.charged_micros or 0)
+    message.charged_micros = owed
+    if stayed and (message.send_at or message.halt == Halt.REPLACED or message.state == State.HELD):
+        used["segments"] -= message.segments
+        message.charged_on = None
+    if price and message.channel == Channel.SMS and message.recipient:
+        per_segment = -(-price // message.segments)
+        book.tally.countries[phones.region_of(message.recipient)] = [per_segment, book.now.date().isoformat()]
