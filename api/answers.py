@@ -1,9 +1,7 @@
 """What an agent is told about a message, a run or a device."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple, cast
 from uuid import UUID
 
 from rest_framework.fields import (
@@ -17,13 +15,14 @@ from rest_framework.fields import (
     empty,
 )
 
-from api import hints
+from api import hints, standing
 from api.fields import MomentField, MoneyField
 from api.shapes import AnswerSerializer, Json
+from api.standing import Lookup, Standing
 from ledger.models import Attempt, Message
 from ledger.models.devices import Platform
 from ledger.sending.admit import Decision
-from ledger.states import Channel, Hold, State
+from ledger.states import NOT_SENT, Channel, Hold, State, Succession
 from ledger.values import segments
 
 STATUSES = ["sent", "already_sent", "queued", "held", "budget_exhausted", "unknown", "failed", "rejected"]
@@ -43,26 +42,14 @@ _STATUS_OF_STATE: dict[str, str] = {
 }
 
 
-def status_of(decision: Decision) -> str:
-    message = decision.message
-    status = _STATUS_OF_STATE[message.state]
-    if status == "held" and message.code == Hold.BUDGET:
-        return "budget_exhausted"
-    return "already_sent" if status == "sent" and decision.repeat else status
-
-
-@dataclass
-class Lookup(Decision):
-    """A message that was read or cancelled, with what only those answers show."""
-
-    attempts: Sequence[Attempt] = ()
-    # Why a cancellation failed, if one did.
-    obstacle: str = ""
-
-
 class BudgetSerializer(AnswerSerializer):
     limit = IntegerField(help_text="Messages that the run may send.")
     used = IntegerField(help_text="Slots that it has spent.")
+
+
+class Budget(NamedTuple):
+    limit: int
+    used: int
 
 
 class MessageSerializer(AnswerSerializer):
@@ -71,10 +58,10 @@ class MessageSerializer(AnswerSerializer):
     status = ChoiceField(STATUSES, help_text="What to tell the agent.")
     id = UUIDField(allow_null=True, help_text="smsguard's id. Null for a call that was only counted.")
     state = ChoiceField(State.values, source="message.state", help_text="The message's state in the ledger.")
-    repeat = BooleanField(help_text="An earlier call had already claimed this key.")
-    text_differs = BooleanField(help_text="This call's wording differs from the message's, and is not sent.")
+    repeat = BooleanField(source="decision.repeat", help_text="An earlier call had already claimed this key.")
+    text_differs = BooleanField(source="decision.text_differs", help_text="This call's other words are not sent.")
     channel = ChoiceField(Channel.values, source="message.channel")
-    run_id = CharField(source="run.name")
+    run_id = CharField(source="decision.run.name")
     step_id = CharField(source="message.step_id", allow_null=True)
     purpose = CharField(source="message.purpose", help_text="As it was first spelt.")
     to = CharField(required=False, allow_null=True, help_text="SMS: the recipient in E.164. Null once erased.")
@@ -86,57 +73,75 @@ class MessageSerializer(AnswerSerializer):
     message_id = CharField(source="message.provider_message_id", allow_null=True, help_text="The provider's id.")
     request_id = CharField(source="message.request_id", allow_null=True, help_text="The provider's id for the call.")
     cost_usd = MoneyField(allow_null=True, help_text="Null if not yet priced, or priced in another currency.")
-    budget = BudgetSerializer(source="run")
+    budget = BudgetSerializer()
     sandbox = BooleanField(source="message.sandbox", help_text="True for a test agent, which reaches no real device.")
+    sensitive = BooleanField(source="message.sensitive", help_text="Its words show in no answer.")
+    metadata = DictField(child=CharField(), source="message.metadata", allow_null=True, help_text="As it was given.")
     created_at = MomentField(source="message.created_at")
+    expires_at = MomentField(source="message.expires_at", help_text="After this it is not sent.")
+    decided_by = CharField(source="message.decided_by", allow_null=True, help_text="Who approved, edited or denied it.")
     reason = ChoiceField(Hold.values, required=False, help_text="Why it waits for a person.")
     code = CharField(source="message.code", required=False, help_text="Why it has not gone out or arrived.")
     detail = CharField(required=False, help_text="`code` in words.")
+    next_step = CharField(required=False, help_text="What can be done about a provider's error.")
+    send_at = MomentField(source="message.send_at", required=False, help_text="The time that was booked.")
     due_at = MomentField(required=False, help_text="When a queued message is next tried.")
-    resent_as = UUIDField(source="message.successor_id", required=False, help_text="What a person sent in its place.")
+    in_reply_to = UUIDField(source="message.in_reply_to", required=False, help_text="The reply that it answers.")
+    in_place_of = UUIDField(source="message.predecessor_id", required=False, help_text="The message before it.")
+    succession = ChoiceField(Succession.values, source="message.succession", required=False, help_text="Why.")
+    followed_by = UUIDField(source="message.successor_id", required=False, help_text="The message after it.")
+    resent_as = UUIDField(required=False, help_text="`followed_by`, where an operator resent it.")
     hint = CharField(help_text="A few sentences that tell a model what happened and what to do next.")
 
-    def get_status(self, decision: Decision) -> str:
-        return status_of(decision)
+    def to_representation(self, instance: Decision) -> Json:
+        return super().to_representation(standing.of(instance))
 
-    def get_id(self, decision: Decision) -> UUID | None:
-        return decision.message.id if decision.stored else None
+    def get_status(self, at: Standing) -> str:
+        status = _STATUS_OF_STATE[at.message.state]
+        if status == "held" and at.message.code == Hold.BUDGET:
+            return "budget_exhausted"
+        return "already_sent" if status == "sent" and at.decision.repeat else status
 
-    def get_to(self, decision: Decision) -> Any:
-        return decision.message.recipient if decision.message.channel == "sms" else empty
+    def get_id(self, at: Standing) -> UUID | None:
+        return at.message.id if at.decision.stored else None
 
-    def get_user_id(self, decision: Decision) -> Any:
-        return decision.message.recipient if decision.message.channel == "push" else empty
+    def get_to(self, at: Standing) -> Any:
+        return at.message.recipient if at.message.channel == "sms" else empty
 
-    def get_title(self, decision: Decision) -> Any:
-        message = decision.message
-        if message.channel != "push":
+    def get_user_id(self, at: Standing) -> Any:
+        return at.message.recipient if at.message.channel == "push" else empty
+
+    def get_title(self, at: Standing) -> Any:
+        if at.message.channel != "push":
             return empty
-        return None if message.sensitive else message.title
+        return None if at.message.sensitive else at.message.title
 
-    def get_text(self, decision: Decision) -> str | None:
-        return None if decision.message.sensitive else decision.message.text
+    def get_text(self, at: Standing) -> str | None:
+        return None if at.message.sensitive else at.message.text
 
-    def get_encoding(self, decision: Decision) -> Any:
-        return decision.message.encoding if decision.message.channel == "sms" else empty
+    def get_encoding(self, at: Standing) -> Any:
+        return at.message.encoding if at.message.channel == "sms" else empty
 
-    def get_segments(self, decision: Decision) -> int | None:
-        return decision.message.segments if decision.message.channel == "sms" else None
+    def get_segments(self, at: Standing) -> int | None:
+        return at.message.segments if at.message.channel == "sms" else None
 
-    def get_cost_usd(self, decision: Decision) -> int | None:
-        return decision.message.cost_micros if decision.message.currency == "USD" else None
+    def get_cost_usd(self, at: Standing) -> int | None:
+        return at.message.cost_micros if at.message.currency == "USD" else None
 
-    def get_reason(self, decision: Decision) -> str | None:
-        return decision.message.code if decision.message.state == "held" else None
+    def get_budget(self, at: Standing) -> Budget:
+        return Budget(at.decision.run.limit, at.decision.run.used)
 
-    def get_detail(self, decision: Decision) -> str | None:
-        return decision.message.detail if decision.message.code else None
+    def get_reason(self, at: Standing) -> str | None:
+        return at.message.code if at.message.state == "held" else None
 
-    def get_due_at(self, decision: Decision) -> datetime | None:
-        return decision.message.due_at if decision.message.state == "queued" else None
+    def get_due_at(self, at: Standing) -> datetime | None:
+        return at.message.due_at if at.message.state == "queued" else None
 
-    def get_hint(self, decision: Decision) -> str:
-        return hints.hint(decision)
+    def get_resent_as(self, at: Standing) -> UUID | None:
+        return at.message.successor_id if at.followed_as == "resend" else None
+
+    def get_hint(self, at: Standing) -> str:
+        return hints.hint(at)
 
 
 def of_message(message: Message, *, paused: bool) -> Json:
@@ -149,27 +154,26 @@ class DryRunSerializer(MessageSerializer):
     status = ChoiceField(["dry_run"])
     would = ChoiceField(["send", *STATUSES], help_text="`send`, or the status that a real call would get.")
     non_gsm_characters = ListField(child=CharField(), required=False, help_text="SMS: those that force UCS-2.")
-    budget = BudgetSerializer()
 
-    def get_status(self, decision: Decision) -> str:
+    def get_status(self, at: Standing) -> str:
         return "dry_run"
 
-    def get_id(self, decision: Decision) -> UUID | None:
-        return decision.message.id if decision.repeat else None
+    def get_id(self, at: Standing) -> UUID | None:
+        return at.message.id if at.decision.repeat else None
 
-    def get_would(self, decision: Decision) -> str:
-        return "send" if not decision.repeat and decision.message.state == State.QUEUED else status_of(decision)
+    def get_would(self, at: Standing) -> str:
+        return "send" if not at.decision.repeat and at.message.state == State.QUEUED else super().get_status(at)
 
-    def get_budget(self, decision: Decision) -> Any:
-        run = decision.run
-        return type(run)(limit=run.limit, used=run.used - (self.get_would(decision) == "send"))
+    def get_budget(self, at: Standing) -> Budget:
+        limit, used = super().get_budget(at)
+        return Budget(limit, used - (self.get_would(at) == "send"))
 
-    def get_non_gsm_characters(self, decision: Decision) -> list[str] | None:
-        message = decision.message
-        return segments.non_gsm_characters(self.get_text(decision) or "") if message.channel == Channel.SMS else None
+    def get_non_gsm_characters(self, at: Standing) -> list[str] | None:
+        shown = at.message.channel == Channel.SMS and not at.message.sensitive
+        return segments.non_gsm_characters(at.message.text) if shown else None
 
-    def get_hint(self, decision: Decision) -> str:
-        return hints.dry_run(decision, self.get_would(decision))
+    def get_hint(self, at: Standing) -> str:
+        return hints.dry_run(at, self.get_would(at))
 
 
 class AttemptSerializer(AnswerSerializer):
@@ -195,7 +199,7 @@ class AttemptSerializer(AnswerSerializer):
 class MessageDetailSerializer(MessageSerializer):
     """What has become of a message, with every call to a provider."""
 
-    attempts = AttemptSerializer(many=True)
+    attempts = AttemptSerializer(many=True, source="decision.attempts")
 
 
 class CancellationSerializer(MessageDetailSerializer):
@@ -203,12 +207,12 @@ class CancellationSerializer(MessageDetailSerializer):
 
     cancelled = BooleanField(help_text="True if it did not go out, and now never will.")
 
-    def get_cancelled(self, lookup: Lookup) -> bool:
-        return not lookup.obstacle
+    def get_cancelled(self, at: Standing) -> bool:
+        return at.message.state in NOT_SENT
 
-    def get_hint(self, decision: Decision) -> str:
-        obstacle = decision.obstacle if isinstance(decision, Lookup) else ""
-        return f"It was not cancelled. {obstacle} {hints.hint(decision)}" if obstacle else hints.hint(decision)
+    def get_hint(self, at: Standing) -> str:
+        obstacle = cast(Lookup, at.decision).obstacle
+        return f"It was not cancelled. {obstacle} {hints.hint(at)}" if obstacle else hints.hint(at)
 
 
 class MessagePageSerializer(AnswerSerializer):
@@ -228,6 +232,13 @@ class RunSerializer(AnswerSerializer):
     unpriced = IntegerField(help_text="Texts that went out and are not in `cost_usd`.")
     calls_only_counted = IntegerField(source="run.overflow", help_text="Calls past the bounds on runaway agents.")
     created_at = MomentField(source="run.created_at")
+
+
+class RunCancellationSerializer(RunSerializer):
+    """A run after an attempt to stop all that it had waiting."""
+
+    cancelled = ListField(child=UUIDField(), help_text="The messages that this call stopped.")
+    too_late = ListField(child=UUIDField(), help_text="Those that it tried to stop, and that may have gone out.")
 
 
 class DeviceSerializer(AnswerSerializer):

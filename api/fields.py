@@ -1,7 +1,11 @@
 """Fields of requests, which say what is wrong and how to mend it, and fields of answers."""
 
 import math
+import re
+import zoneinfo
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 from django.conf import settings
@@ -17,6 +21,11 @@ from ledger.values.money import as_decimal
 
 LONGEST_ID = 200
 MOST_VARIABLES = 100
+MOST_METADATA = 20
+LONGEST_METADATA_NAME = 64
+LONGEST_METADATA_VALUE = 500
+# `fromisoformat` alone would take a bare date for midnight, and years that overflow in another zone.
+_DATE_AND_TIME = re.compile(r"[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?", re.ASCII)
 # Past this a JSON float has lost digits, so two different ids could arrive as one.
 _EXACT_FLOATS = 2**53
 # `content.check_storable` does their work in a fraction of the time, and says where the fault is.
@@ -91,6 +100,49 @@ class VariablesField(serializers.DictField):
         return {name: str(value) for name, value in data.items()}
 
 
+@extend_schema_field({"type": "object", "additionalProperties": {"type": "string"}, "maxProperties": MOST_METADATA})
+class MetadataField(serializers.DictField):
+    def to_internal_value(self, data: Any) -> dict[str, str]:
+        if not isinstance(data, dict) or len(data) > MOST_METADATA:
+            raise Invalid("metadata", f"metadata must be an object of at most {MOST_METADATA} names and strings.")
+        for name, value in data.items():
+            if not 0 < len(name) <= LONGEST_METADATA_NAME:
+                raise Invalid("metadata", f"metadata: a name needs 1 to {LONGEST_METADATA_NAME} characters.")
+            if not isinstance(value, str) or len(value) > LONGEST_METADATA_VALUE:
+                limit = f"at most {LONGEST_METADATA_VALUE} characters"
+                raise Invalid("metadata", f"metadata: {name!r} must be a string, in quotes, of {limit}.")
+            content.check_storable("metadata", name + value)
+        return data
+
+
+@extend_schema_field({"type": "string", "examples": ["2027-01-05T09:00:00Z"]})
+class TimeField(serializers.Field[datetime, Any, str, Any]):
+    """An RFC 3339 time. Without an offset its value is naive, and something else must say where it is local."""
+
+    def to_internal_value(self, data: Any) -> datetime:
+        typed = data.strip().upper() if isinstance(data, str) else ""
+        if _DATE_AND_TIME.fullmatch(typed):
+            with suppress(ValueError):
+                return datetime.fromisoformat(typed)
+        raise serializers.ValidationError("Give a real date and time, written as 2027-01-05T09:00:00Z.")
+
+
+class TimeZoneField(TextField):
+    """An IANA name in any case, or one of `words`."""
+
+    def __init__(self, *words: str, **options: Any) -> None:
+        super().__init__(max_length=64, **options)
+        self.words = words
+
+    def to_internal_value(self, data: Any) -> str:
+        typed = super().to_internal_value(data).strip().lower()
+        name = typed if typed in self.words else _time_zones().get(typed)
+        if name is None:
+            choices = ", or ".join(["an IANA name, such as Europe/London", *self.words])
+            raise Invalid(self.name, f"{self.name} must be {choices}.")
+        return name
+
+
 class SecondsField(serializers.FloatField):
     def to_internal_value(self, data: Any) -> float:
         if isinstance(data, bool):
@@ -118,3 +170,8 @@ class MoneyField(serializers.Field[int, Any, str, Any]):
 
 def moment(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@cache
+def _time_zones() -> dict[str, str]:
+    return {name.lower(): name for name in zoneinfo.available_timezones()}

@@ -1,31 +1,79 @@
 """The form of each request."""
 
-import zoneinfo
-from functools import cache
 from typing import Any, ClassVar
+from zoneinfo import ZoneInfo
 
 from rest_framework import serializers
 
-from api.fields import IdField, PhoneField, SecondsField, TextField, VariablesField
+from api import unfilled
+from api.fields import (
+    IdField,
+    MetadataField,
+    PhoneField,
+    SecondsField,
+    TextField,
+    TimeField,
+    TimeZoneField,
+    VariablesField,
+)
 from api.shapes import RequestSerializer
 from ledger import ids
 from ledger.core import content
 from ledger.errors import Invalid
+from ledger.feed.waiting import LONGEST_WAIT
 from ledger.models.devices import Platform
 from ledger.sending.drafts import Request
 from ledger.states import Channel, State
 
 LONGEST_EXPIRY = 30 * 24 * 3600
 LARGEST_PAGE = 200
+LONGEST_REASON = 300
+RECIPIENT = "recipient"
 
 
-class SendSerializer(RequestSerializer):
+class LaterOrAgainSerializer(RequestSerializer):
+    """The fields of a send that a model may fill in, beside its recipient and words."""
+
+    why_again = TextField(
+        required=False,
+        max_length=LONGEST_REASON,
+        help_text="Why other words should follow a message that this key already has. A person reviews them.",
+    )
+    send_at = TimeField(required=False, help_text="RFC 3339, up to 35 days ahead; or a local time, with `time_zone`.")
+    time_zone = TimeZoneField(RECIPIENT, required=False, help_text="Where `send_at` is local: IANA, or `recipient`.")
+
+    def validate_why_again(self, reason: str) -> str:
+        return reason.strip()
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        send_at, zone = attrs.get("send_at"), attrs.get("time_zone")
+        if send_at is None:
+            if zone:
+                raise Invalid("time_zone", "time_zone only says where send_at is local; give send_at or leave it out.")
+        elif send_at.tzinfo is None:
+            if not zone:
+                raise Invalid("send_at", "send_at needs an offset, such as Z or -05:00, or else a time_zone.")
+        elif zone:
+            if zone == RECIPIENT or send_at.astimezone(ZoneInfo(zone)).utcoffset() != send_at.utcoffset():
+                raise Invalid("send_at", "send_at has an offset that may not be time_zone's; give only one of them.")
+            del attrs["time_zone"]
+        return attrs
+
+
+class SendSerializer(LaterOrAgainSerializer):
     channel: ClassVar[Channel]
     recipient_field: ClassVar[str]
 
-    run_id = IdField(help_text="The host's id for this piece of work, such as a ticket. Never from the model.")
-    step_id = IdField(required=False, help_text="From the host, where one run should send twice for one purpose.")
-    purpose = IdField(help_text="Why it is sent, from the host's code or a closed list.")
+    run_id = IdField(
+        validators=[unfilled.check_run_or_step],
+        help_text="The host's id for this piece of work, such as a ticket. Never from the model.",
+    )
+    step_id = IdField(
+        required=False,
+        validators=[unfilled.check_run_or_step],
+        help_text="From the host, where one run should send twice for one purpose.",
+    )
+    purpose = IdField(validators=[unfilled.check_name], help_text="Why it is sent, from the host or a closed list.")
     text = TextField(required=False, help_text="Sent exactly as given. Give this or `template`.")
     template = IdField(required=False, help_text="The name of a template that an operator has saved.")
     variables = VariablesField(required=False, help_text="The template's variables, as strings or numbers.")
@@ -39,6 +87,9 @@ class SendSerializer(RequestSerializer):
         required=False, help_text="False answers `queued` without waiting for the provider."
     )
     dry_run = serializers.BooleanField(required=False, help_text="True says what would happen, and claims nothing.")
+    metadata = MetadataField(required=False, help_text="Your own strings, which come back in answers and events.")
+    replaces = serializers.UUIDField(required=False, help_text="The `id` of a waiting message that this one replaces.")
+    sensitive = serializers.BooleanField(required=False, help_text="True hides its words, and soon forgets them.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         if not ids.fold_purpose(attrs["purpose"]):
@@ -52,7 +103,7 @@ class SendSerializer(RequestSerializer):
             raise Invalid("variables", "variables need a template; text is sent exactly as given.")
         else:
             content.check(self.channel, attrs.get("title", ""), attrs["text"])
-        return attrs
+        return super().validate(attrs)
 
     @classmethod
     def read_request(cls, data: Any, *, key_id: int, **context: Any) -> tuple[Request, bool]:
@@ -68,24 +119,25 @@ class SmsSerializer(SendSerializer):
 
     to = PhoneField(help_text="A phone number with its country code, in any usual spelling.")
     sender = IdField(required=False, help_text="A sender name or number that the provider's account has.")
+    in_reply_to = serializers.UUIDField(required=False, help_text="The `id` of the reply that it answers, once.")
 
 
 class PushSerializer(SendSerializer):
     channel = Channel.PUSH
     recipient_field = "user_id"
 
-    user_id = IdField(help_text="Every live device of this user gets the notification.")
+    user_id = IdField(validators=[unfilled.check_name], help_text="Every live device of this user gets it.")
     title = TextField(required=False)
     platform = serializers.ChoiceField(Platform.values, required=False, help_text="Only devices of this platform.")
     device_id = IdField(required=False, help_text="Only this device.")
 
 
 class DeviceSerializer(RequestSerializer):
-    user_id = IdField()
-    device_id = IdField()
+    user_id = IdField(validators=[unfilled.check_name])
+    device_id = IdField(validators=[unfilled.check_name])
     platform = serializers.ChoiceField(Platform.values)
     token = TextField(max_length=1024)
-    time_zone = TextField(required=False, max_length=64, help_text="An IANA name, for quiet hours.")
+    time_zone = TimeZoneField(required=False, help_text="An IANA name, for quiet hours.")
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         token = attrs["token"] = attrs["token"].strip()
@@ -94,8 +146,6 @@ class DeviceSerializer(RequestSerializer):
         if attrs["platform"] == Platform.APNS:
             # It is hexadecimal, and one device under two spellings would be notified twice.
             attrs["token"] = token.lower()
-        if attrs.get("time_zone") and attrs["time_zone"] not in _time_zones():
-            raise Invalid("time_zone", "time_zone must be an IANA name, such as Europe/London.")
         return attrs
 
 
@@ -119,6 +169,10 @@ class MessageQuerySerializer(RequestSerializer):
     cursor = serializers.UUIDField(required=False, help_text="The `next_cursor` of the page before.")
 
 
-@cache
-def _time_zones() -> set[str]:
-    return zoneinfo.available_timezones()
+class WaitSerializer(RequestSerializer):
+    wait = SecondsField(
+        required=False,
+        min_value=0,
+        max_value=LONGEST_WAIT,
+        help_text="Seconds to wait while the message is held, queued or sending.",
+    )

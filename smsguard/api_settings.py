@@ -1,7 +1,5 @@
 """Settings of the API, its OpenAPI document and /docs/."""
 
-API_MIDDLEWARE: list[str] = []
-
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["api.authentication.KeyAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": [],

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from api import unfilled
 from api.fields import IdField
 from api.shapes import RequestSerializer
 from ledger.errors import Invalid
@@ -16,17 +17,17 @@ class HostIds(NamedTuple):
     step_id: str
 
 
-class _IdsForm(RequestSerializer):
-    run_id = IdField(required=False)
-    step_id = IdField(required=False)
+class _IdsSerializer(RequestSerializer):
+    run_id = IdField(required=False, validators=[unfilled.check_run_or_step])
+    step_id = IdField(required=False, validators=[unfilled.check_run_or_step])
 
 
 def read(environ: Mapping[str, Any], meta: Mapping[str, Any]) -> HostIds:
     """Wiring that is in doubt is refused, because either guess could send a second text."""
     try:
         return _agreed(
-            _IdsForm.read({name: _header(environ, name) for name in _HEADERS}),
-            _IdsForm.read({name: meta.get(f"smsguard/{name}") for name in _HEADERS}),
+            _IdsSerializer.read({name: _header(environ, name) for name in _HEADERS}),
+            _IdsSerializer.read({name: meta.get(f"smsguard/{name}") for name in _HEADERS}),
         )
     except Invalid as fault:
         raise Invalid(fault.field, f"{fault} {_NOT_THE_MODELS}") from None

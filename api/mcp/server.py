@@ -16,8 +16,8 @@ Context = ServerRequestContext[Any, Any]
 
 
 async def _list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    agent = await on_request_thread(_scope(context), _caller(context).current_agent)
-    return types.ListToolsResult(tools=catalogue.tools(agent.purposes))
+    key = await on_request_thread(_scope(context), _caller(context).current_key)
+    return types.ListToolsResult(tools=catalogue.tools(key.agent.purposes))
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:

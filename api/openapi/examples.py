@@ -1,8 +1,10 @@
 """Example bodies, by the name of their schema. Answers are shaped by the real serializer, from rows never saved."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
+
+from django.utils import timezone
 
 from api.answers import MessageSerializer
 from api.errors import Problem
@@ -12,7 +14,7 @@ from ledger.models import Message, Run
 from ledger.sending.admit import Decision
 from ledger.states import Channel, Halt, Hold, State
 
-_NOW = datetime(2027, 1, 4, 9, 30, tzinfo=UTC)
+_NOW = timezone.now().replace(microsecond=0)
 _IDS = {"run_id": "ticket-8842", "purpose": "escalation"}
 _SMS = _IDS | {"to": "+14155550142", "text": "Ticket 8842 has been escalated."}
 
@@ -36,7 +38,7 @@ _ANSWERS = [
     _answer(State.HELD, Hold.BUDGET, used=5),
     _answer(State.UNKNOWN),
     _answer(State.DEAD, Halt.NO_PROVIDER),
-    _answer(State.REJECTED, Halt.OPTED_OUT, used=0),
+    _answer(State.REJECTED, Halt.COUNTRY_NOT_ALLOWED, used=0),
 ]
 
 BY_SCHEMA: dict[str, Json] = {

@@ -141,7 +141,7 @@ def test_real_answers_of_the_other_routes_fit(caller, check):
     check(Client().post("/webhooks/twilio/status"), 403)
 
 
-def test_schemathesis_finds_no_500_and_no_answer_outside_the_document(live, add_agent, tmp_path):
+def test_schemathesis_finds_no_500_and_no_answer_outside_the_document(live, add_agent, tmp_path, document):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{live.url}/openapi.json", "--no-color"]
     command += ["--checks", f"{checks},response_headers_conformance", "--phases", "examples,coverage,fuzzing"]
@@ -159,4 +159,6 @@ def test_schemathesis_finds_no_500_and_no_answer_outside_the_document(live, add_
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr
-    assert "Tested: 10" in result.stdout
+    assert (
+        f"Tested: {sum(len(on) for path, on in document['paths'].items() if path.startswith('/v1/'))}" in result.stdout
+    )

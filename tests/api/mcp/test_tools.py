@@ -3,7 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from api import hints, reading
+from api import reading
+from api.fields import moment
 from ledger.models import Message, Run
 from ledger.providers import sandbox
 from tests.api.mcp.calling import HANDSHAKE, MODERN, TEXT, Host
@@ -24,14 +25,21 @@ def keywords(schema):
 
 
 def test_the_schemas_hide_the_ids_and_keep_to_plain_keywords(caller, host):
-    assert list(host.tools()["send_sms"]["inputSchema"]["properties"]) == ["to", "text"]
+    assert list(host.tools()["send_sms"]["inputSchema"]["properties"]) == [
+        "to",
+        "text",
+        "in_reply_to",
+        "send_at",
+        "time_zone",
+        "why_again",
+    ]
     caller.change(purposes=["escalation", "reminder"])
     tools = host.tools()
 
     schemas = [tool["inputSchema"] for tool in tools.values()]
-    assert list(tools) == ["send_sms", "get_message", "list_messages"]
+    assert list(tools) == ["send_sms", "get_message", "list_messages", "get_replies"]
     assert {word for s in schemas for word in keywords(s)} == {"type", "properties", "required", "description", "enum"}
-    assert not any(name in json.dumps(schemas) for name in ("run_id", "step_id"))
+    assert not any(name in json.dumps(schemas) for name in ("run_id", "step_id", "replaces"))
     assert schemas[0]["properties"]["purpose"]["enum"] == ["escalation", "reminder"]
 
 
@@ -78,7 +86,8 @@ def test_a_model_cannot_change_the_key(caller, infrai, headers, extra):
     first = host.send(**extra)
 
     assert (first["purpose"], first["step_id"]) == ("message", None)
-    assert host.send(text="Other words")["id"] == host.send(text="More words", **extra)["id"] == first["id"]
+    assert host.send(text="Other words")["repeat"]
+    assert host.send(text="More words", **extra)["repeat"]
     assert len(infrai.calls) == 1
 
 
@@ -129,6 +138,9 @@ def test_the_host_gives_the_ids_in_headers_or_meta(caller, headers, meta):
         ({"X-Run-Id": "x" * 201}, {}, "run_id"),
         ({"X-Run-Id": "\xe9"}, {}, "run_id"),
         ({}, {"smsguard/run_id": {"id": 1}}, "run_id"),
+        ({"X-Run-Id": "${RUN_ID}"}, {}, "run_id"),
+        ({}, {"smsguard/run_id": "undefined"}, "run_id"),
+        (RUN | {"X-Step-Id": "{{ $json.id }}"}, {}, "step_id"),
     ],
 )
 def test_doubtful_wiring_is_refused(caller, headers, meta, field):
@@ -141,14 +153,14 @@ def test_doubtful_wiring_is_refused(caller, headers, meta, field):
 
 def test_an_opened_run_lasts_thirty_minutes_however_often_it_is_repeated(caller, infrai, clock):
     host = Host(caller)
-    first = host.send()
+    host.send()
     run = Run.objects.get()
     assert run.closes_at == run.created_at + timedelta(minutes=30)
 
     for minutes in (10, 20, 29):
         clock.set(run.created_at + timedelta(minutes=minutes))
         again = host.send(to="+1 415 555 0142", text=f"After {minutes} minutes")
-        assert (again["id"], hints.moment(run.closes_at) in again["hint"]) == (first["id"], True)
+        assert (again["repeat"], moment(run.closes_at) in again["hint"]) == (True, True)
     clock.set(run.closes_at)
 
     assert (host.send()["status"], host.send()["status"], len(infrai.calls)) == ("sent", "already_sent", 2)
@@ -159,11 +171,11 @@ def test_an_opened_run_has_no_edge_at_the_turn_of_the_hour(caller, clock):
     first = Host(caller).send()
     clock.advance(minutes=1)
 
-    assert Host(caller).send(text="Other words")["id"] == first["id"]
+    assert Host(caller).send()["id"] == first["id"]
 
 
 def test_an_opened_run_belongs_to_one_agent_and_one_recipient(caller, add_agent):
-    answers = [Host(caller).send(), Host(caller).send(to=number(1)), Host(add_agent()).send()]
+    answers = [Host(caller).send(), Host(caller).send(to=number(1)), Host(add_agent()).send(text="Other")]
 
     assert [answer["status"] for answer in answers] == ["sent"] * 3
     assert Run.objects.count() == 3
@@ -178,23 +190,8 @@ def test_list_messages_shows_only_this_run(caller, host, add_agent):
     assert host.listed() == sent[::-1]
 
 
-def test_with_no_run_id_list_messages_shows_the_runs_that_are_open(caller, host, add_agent, clock):
-    stock = Host(caller)
-    stock.send(to=number(1))
-    clock.advance(minutes=20)
-    recent = stock.send(to=number(2))
-    host.send()
-    Host(add_agent()).send()
-    assert len(stock.listed()) == 2
-    clock.advance(minutes=11)
-
-    assert stock.listed() == [recent["id"]]
-
-
-@pytest.mark.parametrize("headers", [RUN, {}])
-def test_list_messages_pages(caller, headers):
+def test_list_messages_pages(caller, host):
     caller.change(run_budget=100)
-    host = Host(caller, headers)
     sent = [host.send(to=number(index))["id"] for index in range(reading.PAGE + 1)]
 
     first = host.call("list_messages", cursor="")
@@ -219,3 +216,32 @@ def test_the_model_reads_why_smsguard_cannot_send(add_agent, settings):
 
     assert host.send()["code"] == "overloaded"
     assert not Message.objects.exists()
+
+
+N8N = {"toolCallId": "call_1", "tool": "send_sms", "sessionId": "a1", "action": "sendMessage", "chatInput": "Text Ann"}
+
+
+@pytest.mark.parametrize("added", [N8N, {"security_context": {"agent_fingerprint": "f"}}, {"task_progress": "- [x]"}])
+def test_what_a_host_adds_is_ignored_by_every_tool(host, added):
+    sent = host.send(**added)
+
+    assert sent["status"] == host.call("get_message", id=sent["id"], **added)["status"] == "sent"
+    assert [len(host.call(name, **added)["results"]) for name in ("list_messages", "get_replies")] == [1, 0]
+
+
+@pytest.mark.parametrize("invented", ["schedule", "delay", "replaces", "sensitive", "metadata", "sender", "wait"])
+def test_what_a_model_invents_is_refused_even_beside_what_a_host_adds(host, invented):
+    assert (host.send(**N8N, **{invented: "tomorrow"})["field"], Run.objects.exists()) == (invented, False)
+
+
+@pytest.mark.parametrize("nothing", [None, "", " ", "null", "None", "undefined", "N/A"])
+def test_a_word_for_nothing_leaves_an_optional_argument_out(host, nothing):
+    sent = host.send(**dict.fromkeys(("in_reply_to", "send_at", "time_zone", "why_again"), nothing))
+
+    assert host.call("get_message", id=sent["id"], wait=nothing)["status"] == "sent"
+    assert len(host.call("list_messages", cursor=nothing)["results"]) == 1
+    assert host.call("get_replies", id=nothing, after=nothing, wait=nothing)["results"] == []
+
+
+def test_the_word_none_can_still_be_a_text(host):
+    assert host.send(text="None")["text"] == "None"

@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from api.mcp import tools
 from ledger.actions import agents
-from ledger.models import Run
+from ledger.models import Message, Run
 from tests.api.mcp.calling import HANDSHAKE, MODERN, TEXT, Host, rpc, send_sms
 from tests.fakes.script import hold
 from tests.support.caller import number
@@ -111,7 +111,7 @@ def test_the_official_client_lists_and_calls_the_tools(live, mode, host):
 
     names, (again, looked, listed), wrong = asyncio.run(converse())
 
-    assert (names, live.texts) == (["send_sms", "get_message", "list_messages"], [TEXT["text"]])
+    assert (names, live.texts) == (["send_sms", "get_message", "list_messages", "get_replies"], [TEXT["text"]])
     assert (again["status"], again["run_id"], again["step_id"]) == ("already_sent", "run-1", "notify")
     assert looked["id"] == listed["results"][0]["id"] == again["id"]
     assert wrong.is_error
@@ -139,7 +139,12 @@ def test_parallel_calls_with_no_run_id_open_one_run_across_processes(processes, 
     with httpx.Client(base_url=server.url, timeout=120) as http, ThreadPoolExecutor(50) as pool:
         answers = list(pool.map(lambda call: post(http, call), calls))
 
-    assert len({answer["id"] for answer in answers}) == len(infrai.calls) == Run.objects.filter(used=1).count() == 1
+    assert (
+        len({answer["id"] for answer in answers} - {None})
+        == len(infrai.calls)
+        == Run.objects.filter(used=1).count()
+        == 1
+    )
 
 
 def test_256_callers_wait_on_the_provider_together_and_hold_no_connection(live, http):
@@ -151,11 +156,12 @@ def test_256_callers_wait_on_the_provider_together_and_hold_no_connection(live, 
         try:
             live.provider.wait_for_calls(len(calls))
             # The pool has ten connections, so these are answered only if callers and earlier reads hold none.
-            listings = [post(http, rpc(key, "tools/call", {"name": "list_messages"})) for _ in range(25)]
+            lookup = {"name": "get_message", "arguments": {"id": str(Message.objects.latest("id").id)}}
+            looked = [post(http, rpc(key, "tools/call", lookup)) for _ in range(25)]
         finally:
             live.provider.release()
 
-    assert {listing["results"][0]["state"] for listing in listings} == {"sending"}
+    assert {answer["state"] for answer in looked} == {"sending"}
     assert [answer["status"] for answer in answers] == ["sent"] * len(calls)
 
 
