@@ -19,7 +19,20 @@ KNOWN_KINDS = frozenset(
     for kind in (
         *("Auto", "BigAuto", "Integer", "BigInteger", "SmallInteger"),
         *("PositiveInteger", "PositiveBigInteger", "PositiveSmallInteger"),
-        *("Boolean", "Char", "Text", "Float", "Decimal", "UUID", "JSON", "Date", "DateTime", "Time", "Duration"),
+        *(
+            "Boolean",
+            "Char",
+            "Slug",
+            "Text",
+            "Float",
+            "Decimal",
+            "UUID",
+            "JSON",
+            "Date",
+            "DateTime",
+            "Time",
+            "Duration",
+        ),
     )
 )
 
