@@ -66,6 +66,13 @@ def test_djangos_own_options_still_work(check, infrai):
     code, output = check("--deploy", "--fail-level", "WARNING")
 
     assert (code, "security.W" in output) == (1, True)
+    assert "Infrai: no problem found." in output
+
+
+def test_a_deployment_check_names_what_a_production_server_lacks(check, infrai):
+    code, output = check("--deploy")
+
+    assert (code, "smsguard.W1" in output, "Infrai: no problem found." in output) == (0, True, True)
 
 
 @pytest.mark.parametrize("options", [["--list-tags"], ["--tag", "models"], ["ledger"]])
