@@ -102,13 +102,13 @@ class ReadsReceipts(ABC):
 
     @abstractmethod
     def receipt(self, message_id: str) -> Receipt | None:
-        """None only when the provider says that this account has no such message."""
+        """Return the message's state, or None only when the provider says that this account has no such message."""
 
 
 class Cancels(ABC):
     @abstractmethod
     def cancel(self, message_id: str) -> bool:
-        """True only when the provider confirms that the message will not go out."""
+        """Return True only when the provider confirms that the message will not go out."""
 
 
 class ReadsUsage(ABC):
@@ -124,7 +124,7 @@ class ChecksSuppression(ABC):
 class ListsMessages(ABC):
     @abstractmethod
     def list_messages(self, start: datetime, end: datetime) -> Iterator[Listed]:
-        """Every outgoing message created from `start` up to but not including `end`, through every page.
+        """List every outgoing message created from `start` up to but not including `end`, through every page.
 
         One may come twice. Twilio may omit one that it has not sent yet: ask for its receipt before missing it.
         """
@@ -133,7 +133,7 @@ class ListsMessages(ABC):
 class FindsOrphans(ABC):
     @abstractmethod
     def candidates(self, outbound: Outbound, called_at: datetime) -> list[Listed]:
-        """Messages that a call whose answer was lost may have made. Finding none proves nothing.
+        """List the messages that a call whose answer was lost may have made. Finding none proves nothing.
 
         One whose receipt has an `attempt_id` is certainly that call's. Any other only looks the same, so
         the caller must leave out the ids that it already knows.

@@ -30,11 +30,13 @@ def lookup(provider: str, code: str, *, undelivered: bool = False) -> Reason | N
     Set `undelivered` where the code came in a receipt. There is always a reason then, and it may be another one:
     Vonage numbers the errors of receipts and of sends separately.
     """
-    table = _table()
-    codes = table.get(provider, {})
-    if undelivered:
-        codes = table.get(f"{provider}_receipts", codes)
-    return codes.get(code) or table[ANY_PROVIDER].get(code) or (NOT_DELIVERED if undelivered else None)
+    for name in (provider, ANY_PROVIDER):
+        codes = _table().get(name, {})
+        if undelivered:
+            codes = _table().get(f"{name}_receipts", codes)
+        if code in codes:
+            return codes[code]
+    return NOT_DELIVERED if undelivered else None
 
 
 @cache

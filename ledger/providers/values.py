@@ -14,7 +14,7 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambd
 
 
 def json_object(body: bytes) -> dict[str, Any]:
-    """The JSON object in `body`, with its numbers as strings. Empty if there is none."""
+    """Return the JSON object in `body`, with its numbers as strings. It is empty if there is none."""
     try:
         return mapping(_DECODER.decode(body.decode("utf-8-sig", "replace")))
     except (ValueError, RecursionError):
@@ -30,7 +30,7 @@ def text(value: object) -> str:
 
 
 def number(value: object) -> Decimal | None:
-    """A finite number of a believable size, not below zero."""
+    """Read a finite number of a believable size, not below zero."""
     try:
         parsed = Decimal(text(value))
     except InvalidOperation:
@@ -39,7 +39,7 @@ def number(value: object) -> Decimal | None:
 
 
 def is_spent(balance: object) -> bool:
-    """Whether a balance is readable, and zero or less."""
+    """Say whether a balance is readable, and zero or less."""
     owed = number(text(balance).removeprefix("-"))
     return owed is not None and (owed == 0 or text(balance).startswith("-"))
 
@@ -50,13 +50,13 @@ def count(value: object) -> int | None:
 
 
 def micros(value: object) -> int | None:
-    """An amount of money in whole millionths."""
+    """Read an amount of money as whole millionths."""
     parsed = number(value)
     return None if parsed is None else int(parsed.scaleb(6).to_integral_value(ROUND_HALF_UP))
 
 
 def mail_date(value: object) -> datetime | None:
-    """A date as HTTP and e-mail write it."""
+    """Read a date as HTTP and e-mail write it."""
     try:
         return _aware(parsedate_to_datetime(text(value)))
     except (ValueError, OverflowError):

@@ -32,7 +32,7 @@ _figures = attrgetter("cost_micros", "segments", "missing_at")
 
 
 def apply_receipt(book: Book, message: Message, attempt: Attempt, receipt: Receipt) -> None:
-    """The caller has established that the receipt comes from the attempt's provider, and is about it."""
+    """Apply a receipt that the caller knows to come from the attempt's provider, and to be about this attempt."""
     receipt = _fit_to_keep(receipt, message)
     if attempt.outcome not in _MAY_HAVE_BEEN_TAKEN and receipt.delivery in (Delivery.UNDELIVERED, Delivery.CANCELLED):
         # It agrees with the refusal, and must not end a message that is being tried again.
@@ -76,7 +76,7 @@ def note_finding(book: Book, message: Message, attempt: Attempt, finding: str) -
 def _fit_to_keep(receipt: Receipt, message: Message) -> Receipt:
     def word(said: str) -> str:
         kept = phones.scrub(storable(said, 100))
-        return if_a_code(kept) if message.redacted_at else kept
+        return if_a_code(kept) if message.redacted_at or message.sensitive else kept
 
     return replace(
         receipt,

@@ -13,7 +13,9 @@ SAME_MOMENT = timedelta(seconds=5)
 
 
 def receipts_of(message: Message, attempt: Attempt, candidates: list[Listed]) -> list[Receipt]:
-    if referenced := [listed.receipt for listed in candidates if listed.receipt.attempt_id == attempt.id]:
+    """Return the receipts of those candidates that this attempt made, or none while that is in doubt."""
+    referenced = [listed.receipt for listed in candidates if listed.receipt.attempt_id == attempt.id]
+    if referenced:
         return referenced
     # Rivals first: one that gets its id between the two queries is then seen by the second.
     if not candidates or _has_rival(message, attempt):

@@ -66,5 +66,5 @@ def _new(attempt: Attempt, provider_message_id: str) -> Part:
 
 
 def moves_on(known: str, reported: Delivery) -> bool:
-    """The first final word stands, except that a delivery disproves a failure."""
+    """Say whether a report changes what is known. The first final word stands, unless a delivery disproves it."""
     return reported not in (Delivery.PENDING, known) and (not known or reported == Delivery.DELIVERED)

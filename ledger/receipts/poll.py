@@ -12,7 +12,7 @@ from django.db.models import Case, QuerySet, When, prefetch_related_objects
 from django.utils import timezone
 
 from ledger import deadlines
-from ledger.core.group_commit import commit
+from ledger.core.group_commit import submit
 from ledger.jobs import cluster_state
 from ledger.models import Attempt, Breaker, PollTurn
 from ledger.providers import registry
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 TURN = 4.0
 LONGEST_WAIT = 4.5
 SAVE_EVERY = 1.0
+LONGEST_SAVE = 5.0
 MOST_PER_TURN = 2000
 # A turn chooses among so many of the latest to fall due, so that its cost does not grow with the backlog.
 MOST_CONSIDERED = 100_000
@@ -114,11 +115,12 @@ class Turn:
         return left > 0 and self._room.acquire(timeout=left) and not (self.rest or cluster_state.stopping.value)
 
     def _most_pressing(self) -> list[Attempt]:
-        """Unknowns, first polls, then the latest to fall due, so that a backlog gets only the time left over."""
+        """Choose unknowns, then first polls, then the latest to fall due, so that a backlog gets what is left."""
         tier = Case(When(outcome=Outcome.UNKNOWN, then=0), When(polls=0, delivery="", then=1), default=2)
         most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
         due = _due(self.provider)
-        if earliest := due.order_by("-poll_at").values_list("poll_at", flat=True)[MOST_CONSIDERED - 1 :].first():
+        earliest = due.order_by("-poll_at").values_list("poll_at", flat=True)[MOST_CONSIDERED - 1 :].first()
+        if earliest:
             due = due.filter(poll_at__gte=earliest)
         # The ids alone, or they would all be joined with their messages before they are sorted.
         ids = list(due.order_by(tier, "-poll_at").values_list("id", flat=True)[:most])
@@ -130,20 +132,26 @@ class Turn:
 
     def _poll(self, attempt: Attempt) -> None:
         try:
-            if result := self._ask(attempt):
+            result = self._ask(attempt)
+            if result:
                 self._unsaved.append(result)
         finally:
             self._room.release()
 
     def _save(self) -> None:
-        """A second's answers together, since every commit makes an agent's sends wait for its lock."""
+        """Save a second's results together, since every commit makes an agent's sends wait for its lock."""
         self._saved_at = time.monotonic()
         by_agent = defaultdict(list)
         while self._unsaved:
             result = self._unsaved.popleft()
             by_agent[result.attempt.message.agent_id].append(result)
-        for agent_id, results in by_agent.items():
-            commit(agent_id, questions.record, results)
+        saves = [submit(agent_id, questions.record, results) for agent_id, results in by_agent.items()]
+        finished, late = wait(saves, LONGEST_SAVE)
+        for save in late:
+            # Its agent's book is locked. Those polls stay due, and the other agents' go on.
+            save.cancel()
+        for save in finished:
+            save.result()
 
     def _ask(self, attempt: Attempt) -> questions.PollResult | None:
         try:

@@ -8,7 +8,7 @@ from ledger.models import Attempt, Part
 
 
 def attempts(ids: Collection[str]) -> QuerySet[Attempt]:
-    """At any provider: naming one would put the planner on the index of all its attempts."""
+    """Find the attempts with these ids at any provider: naming one would put the planner on a far larger index."""
     # The second condition is the partial index's own, without which SQLite would not use it.
     return Attempt.objects.filter(provider_message_id__in=ids, provider_message_id__gt="")
 

@@ -15,6 +15,8 @@ from ledger.states import Halt
 
 @dataclass(slots=True)
 class PollResult:
+    """What the provider said of one attempt."""
+
     # As it was when the provider was asked, with its message and parts.
     attempt: Attempt
     receipts: list[reads.Receipt] = field(default_factory=list)
@@ -27,7 +29,7 @@ class PollResult:
 
 
 def ask(provider: Provider, attempt: Attempt) -> PollResult:
-    """Raises ProviderError."""
+    """Ask the provider what is still open about this attempt. Raises ProviderError."""
     question, message = schedule.open_question(attempt), attempt.message
     if question == Question.SUPPRESSION and isinstance(provider, reads.ChecksSuppression) and message.recipient:
         return PollResult(attempt, suppressed=provider.is_suppressed(message.recipient), conclusive=True)
@@ -39,7 +41,7 @@ def ask(provider: Provider, attempt: Attempt) -> PollResult:
 
 
 def _lacks_part_ids(attempt: Attempt) -> bool:
-    """Only the provider's answer names every part."""
+    """Say whether a long text's answer was lost, since only that answer names every part."""
     unanswered = attempt.outcome == Outcome.ACCEPTED and attempt.segments is None and not attempt.delivery
     return unanswered and parts.has_id_per_part(attempt) and attempt.message.segments > 1
 

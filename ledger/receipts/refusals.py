@@ -22,7 +22,7 @@ class Refusals:
         self._next_write = 0.0
 
     def count(self, provider: str, route: str, reason: str) -> None:
-        """None of the three may hold anything from the request."""
+        """Count one refusal. No argument may hold anything from the request."""
         with self._lock:
             is_first = not self._unwritten
             self._unwritten[provider, route, reason] += 1

@@ -51,7 +51,8 @@ def after_failure(attempt: Attempt, now: datetime) -> datetime | None:
 
 def next_poll(attempt: Attempt, now: datetime, growth: float | None = None) -> datetime | None:
     last = attempt.started_at + LAST_POLL
-    if now >= last or not (question := open_question(attempt)):
+    question = open_question(attempt)
+    if now >= last or question is None:
         return None
     shortest = SHORTEST_WAIT_FOR_PRICE if attempt.delivery else FIRST_POLL
     wait = (now - attempt.started_at) * ((growth or _growth(attempt, question)) - 1)

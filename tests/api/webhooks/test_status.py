@@ -266,3 +266,34 @@ def test_a_text_of_which_only_a_part_was_taken_is_never_called_delivered(vonage,
 
     message = stored(sending.result())
     assert (message.state, message.code) == ("accepted", "partial")
+
+
+@pytest.mark.parametrize(("code", "words"), [(30003, "switched off"), (30034, "10DLC"), ("", "gave no reason")])
+def test_an_undelivered_text_says_why_in_words(twilio, agent, code, words):
+    answer = agent.send()
+
+    report(twilio, "undelivered", error_code=code)
+
+    assert (stored(answer).code, words in agent.look(answer)["detail"]) == (str(code), True)
+
+
+def test_a_delivery_takes_back_the_reason_for_a_failure(twilio, agent):
+    answer = agent.send()
+
+    report(twilio, "undelivered", error_code=30003)
+    report(twilio, "delivered")
+
+    assert (stored(answer).code, stored(answer).detail) == ("", "")
+
+
+@pytest.mark.parametrize("text", ["Short", LONG_TEXT], ids=["short", "long"])
+def test_one_messages_api_status_settles_a_whole_text_under_any_id(vonage, agent, text):
+    vonage.style = "messages"
+    answer = agent.send(text=text)
+    [sent] = vonage.accepted
+    vonage.parts["a-uuid"] = vonage.parts[sent.id]
+
+    assert deliver(vonage.status_callback(replace(sent, id="a-uuid"))).status_code == 200
+
+    assert (stored(answer).state, stored(answer).provider_message_id) == ("delivered", sent.id)
+    assert events(Event.Kind.FINDING) == []

@@ -33,3 +33,8 @@ def test_an_undelivered_text_always_has_a_reason_and_an_unlisted_refusal_has_non
     assert "10DLC" in reasons.lookup("twilio", "30034", undelivered=True).sentence
     assert reasons.lookup("twilio", "", undelivered=True) == reasons.NOT_DELIVERED
     assert reasons.lookup("twilio", "29999") is None
+
+
+@pytest.mark.parametrize("code", ["timeout", "unreachable", "VENDOR_DOWN"])
+def test_a_receipts_code_is_never_read_as_a_failed_call(code):
+    assert reasons.lookup("infrai", code, undelivered=True) == reasons.NOT_DELIVERED

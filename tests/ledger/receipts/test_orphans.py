@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from ledger.models import Message
 from ledger.recipients import privacy
 from tests.fakes.script import drop, respond
 from tests.support.caller import NUMBER, stored
@@ -14,7 +15,7 @@ def lose(add_agent):
 
     def send(fake, *, accepted, **fields):
         fake.queue(drop(accepted=accepted))
-        return add_agent().send(**fields)
+        return add_agent(hold_look_alikes=False).send(**fields)
 
     return send
 
@@ -106,3 +107,20 @@ def test_our_reference_finds_every_part_even_among_twins(vonage, lose, looked_up
         deliver(vonage.status_callback(vonage.accepted[0], part=1))
 
     assert (looked_up(answer), stored(answer).cost_micros, stored(twin).state) == ("delivered", 99_900, "unknown")
+
+
+@pytest.mark.parametrize("our_copy_is_gone", [False, True])
+def test_a_sensitive_orphan_is_settled_without_its_text(twilio, lose, looked_up, our_copy_is_gone):
+    answer = lose(twilio, accepted=True, sensitive=True)
+    if our_copy_is_gone:
+        Message.objects.update(text="")
+
+    assert twilio.accepted[0].fields["ContentRetention"] == "discard"
+    assert (looked_up(answer), stored(answer).provider_message_id) == ("accepted", twilio.accepted[0].id)
+
+
+def test_a_discarded_text_is_not_given_to_another_lost_call_to_that_person(twilio, lose, looked_up):
+    unsent = lose(twilio, accepted=False, sensitive=True, text="Your code is 1111")
+    lose(twilio, accepted=True, sensitive=True, text="Something else altogether")
+
+    assert looked_up(unsent) == "unknown"
