@@ -4,6 +4,7 @@ import re
 from functools import cache
 
 import phonenumbers
+import regex
 from phonenumbers import PhoneMetadata, PhoneNumber, PhoneNumberType, ValidationResult
 
 # The library has one type for both where a plan does not tell them apart, as in North America.
@@ -43,21 +44,17 @@ def is_possible(number: PhoneNumber) -> bool:
     return phonenumbers.is_possible_number_with_reason(number) == ValidationResult.IS_POSSIBLE
 
 
-def fits_plan(number: PhoneNumber) -> bool:
-    """Say whether the number starts and is as long as numbers of its country are, in use or not."""
-    code = number.country_code or 0
-    plan = PhoneMetadata.metadata_for_region_or_calling_code(code, phonenumbers.region_code_for_country_code(code))
-    pattern = plan and plan.general_desc and plan.general_desc.national_number_pattern
-    return bool(pattern and re.fullmatch(pattern, phonenumbers.national_significant_number(number)))
-
-
 def could_be_new(number: PhoneNumber) -> bool:
     """Say whether a number that the library does not know could be a mobile in a range opened since."""
-    national = phonenumbers.national_significant_number(number)
-    if number.country_code == 1:
+    code, national = number.country_code or 0, phonenumbers.national_significant_number(number)
+    if code == 1:
         return bool(_NORTH_AMERICAN.fullmatch(national))
+    plan = PhoneMetadata.metadata_for_region_or_calling_code(code, phonenumbers.region_code_for_country_code(code))
+    if not (plan and plan.mobile and plan.mobile.national_number_pattern) or _PLACEHOLDER.search(national):
+        return False
+    starts_like_a_mobile = regex.match(plan.mobile.national_number_pattern, national[0], partial=True)
     length = phonenumbers.is_possible_number_for_type_with_reason(number, PhoneNumberType.MOBILE)
-    return length == ValidationResult.IS_POSSIBLE and fits_plan(number) and not _PLACEHOLDER.search(national)
+    return bool(starts_like_a_mobile) and length == ValidationResult.IS_POSSIBLE
 
 
 def digits_at_home(number: PhoneNumber) -> str:

@@ -91,11 +91,9 @@ def identify(typed: str, region: str | None = None, *, region_is_certain: bool =
     """
     tidied = spelling.tidy(typed)
     reading = _read(tidied, region, region_is_certain)
-    if reading.is_known:
-        return reading.e164
     # Without a plus, the right length alone is weak evidence: a French 06… has as many digits as a US number.
     has_country = spelling.dialled(tidied).startswith("+")
-    if plans.is_possible(reading.number) and (has_country or plans.fits_plan(reading.number)):
+    if reading.could_exist or (has_country and plans.is_possible(reading.number)):
         return reading.e164
     raise _invalid(reading)
 
