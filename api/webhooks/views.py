@@ -2,8 +2,10 @@
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 
 from api import bodies, errors
+from ledger.alerts.announce import announce
 from ledger.providers import registry
 from ledger.providers.reads import ReceivesWebhooks
 from ledger.providers.webhooks import Webhook, WebhookRefused, WebhookUnreadable
@@ -23,6 +25,8 @@ def receive(request: HttpRequest, provider: str, route: str) -> HttpResponse:
         return _deliver(request, provider, route)
     except (WebhookRefused, WebhookUnreadable, bodies.TooLarge) as refusal:
         refusals.count(provider, route, str(refusal))
+        if isinstance(refusal, WebhookUnreadable) and route == "inbound":
+            _announce_lost_reply(provider, str(refusal))
         return errors.respond(*REFUSALS[type(refusal)], str(refusal))
 
 
@@ -42,6 +46,17 @@ def _deliver(request: HttpRequest, provider: str, route: str) -> HttpResponse:
         replies.receive(provider, adapter.read_inbound(webhook))
     content_type, body = adapter.acknowledgement
     return HttpResponse(body, content_type, headers={"Content-Length": len(body)})
+
+
+def _announce_lost_reply(provider: str, reason: str) -> None:
+    """Raise one alert a day for each provider. Only the provider can cause one, since the request proved itself."""
+    announce(
+        "unreadable_webhook",
+        f"{provider}:{timezone.now():%Y-%m-%d}",
+        f"A reply from {provider.title()} could not be read",
+        f"If it asked us to stop, that is lost: look for it in the provider's log of incoming texts. {reason}",
+        "/admin/ledger/webhookrefusal/",
+    )
 
 
 def _read(request: HttpRequest) -> bytes:

@@ -63,11 +63,11 @@ class Reply(models.Model):
 
 
 class ReplyPart(models.Model):
-    """One piece of a long reply, kept only until the pieces are joined."""
+    """One piece of a long reply. Joining empties its number and text; the row stays, so that a replay is known."""
 
     provider = models.CharField(max_length=20)
     provider_message_id = models.CharField(max_length=255)
-    number = models.CharField(max_length=20)
+    number = models.CharField(max_length=20, blank=True, db_index=True)
     to = models.CharField(max_length=200, blank=True)
     # The same for every piece of one reply. Handsets use a reference again after a while.
     reference = models.CharField(max_length=255)
@@ -78,11 +78,7 @@ class ReplyPart(models.Model):
     received_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        constraints = [
-            models.UniqueConstraint(
-                fields=["number", "to", "provider", "reference", "position"], name="reply_part_once"
-            )
-        ]
+        constraints = [models.UniqueConstraint(fields=["provider_message_id", "provider"], name="reply_part_once")]
 
     def __str__(self) -> str:
         return f"Part {self.position} of {self.total}"

@@ -1,15 +1,16 @@
 """Finds a person's number or user id inside other text, and takes it out."""
 
+import json
 import re
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from abc import ABC, abstractmethod
+from typing import Any, TypeVar
 
-import phonenumbers
-from django.db.models import Model, QuerySet, TextField, Value
-from django.db.models.functions import Concat
-from django.db.models.lookups import Regex
+import regex
+from django.db.models import F, JSONField, Lookup, Model, Q, QuerySet, TextField, Value
+from django.db.models.functions import Cast
 
-from ledger.values import phones
+from ledger.values import phone_plans, phones
+from ledger.values.phone_spelling import SEPARATORS
 
 M = TypeVar("M", bound=Model)
 
@@ -17,57 +18,113 @@ ERASED = "[erased]"
 # Anything shorter is too likely to be a ticket's number or an ordinary word.
 FEWEST_DIGITS = 7
 SHORTEST_DISTINCT_ID = 8
-_GAP = "(?:[-+ ._/()\u00a0\u2010-\u2015\u202f]|%2[089]){0,3}"
+# The zeros of the other digits that phone keyboards type: full-width, Arabic and Persian.
+_OTHER_ZEROS = "０٠۰"
+_ESCAPES = {"%2B": "+", "%2b": "+", "%20": " ", "%28": "(", "%29": ")", "_": " "}
+_GAP = rf"(?:[{SEPARATORS}\p{{Cf}}+_]|%2[089]){{0,5}}"
+_OPENING = r"(?:[(（\[]?(?:[+＋]|%2[Bb0])|[(（\[]|%28)"
+# Where a number can begin: at a plus or a bracket, or with the first digit of a group.
+_BEGINNING = regex.compile(rf"{_OPENING}\d|(?<![\d%])\d")
+# The longest that an exit code, a country code, a carrier and an area code can be, with their separators.
+_LONGEST_PREFIX = 40
 
 
-@dataclass(frozen=True)
-class Mentions:
-    exact: re.Pattern[str]
-    # Matches at least as much, in a form that both databases run quickly.
-    rough: str
+class _Like(Lookup[Any]):
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
+        column, column_parameters = self.process_lhs(compiler, connection)
+        pattern, pattern_parameters = self.process_rhs(compiler, connection)
+        return f"{column} LIKE {pattern}", [*column_parameters, *pattern_parameters]
+
+
+class Mentions(ABC):
     # Whether a match in somebody else's row can be taken to mean this person.
-    distinct: bool = True
+    distinct = True
 
-    @classmethod
-    def of_number(cls, e164: str) -> Self:
-        forms = [phonenumbers.parse(spelling) for spelling in phones.spellings(e164)]
-        cores = sorted({core for form in forms for core in _written_digits(form)}, key=len, reverse=True)
-        rough = "|".join(_GAP.join(core) for core in cores)
-        country = f"(?:(?:00|011) ?)?{forms[0].country_code}{_GAP}"
-        return cls(re.compile(rf"(?:\+|%2[Bb0]|(?<![0-9]))(?:{country})?\(?(?:{rough})(?![0-9])"), rough)
+    @abstractmethod
+    def _patterns(self, *, prose: bool) -> set[str]:
+        """Return LIKE patterns that match at least every mention. They are many times quicker than a regex."""
 
-    @classmethod
-    def of_user(cls, user_id: str) -> Self:
-        literal = re.escape(user_id)
-        # An id such as "customer" would take that word out of every template and text.
-        distinct = len(user_id) >= SHORTEST_DISTINCT_ID and not user_id.isalpha()
-        return cls(re.compile(rf"(?<![^\W_]){literal}(?![^\W_])"), literal, distinct)
+    @abstractmethod
+    def _scrub_text(self, text: str) -> str: ...
 
     def candidates(self, rows: QuerySet[M], fields: list[str]) -> QuerySet[M]:
-        # One search a row costs half as much as one a field. A match across two fields only adds a candidate.
-        words = Concat(*fields, Value(""), output_field=TextField())
-        return rows.filter(Regex(words, self.rough))
+        """Return the rows that may have a mention in one of these fields."""
+        condition = Q()
+        for name in fields:
+            field = rows.model._meta.get_field(name)
+            column = Cast(name, TextField()) if isinstance(field, JSONField) else F(name)
+            for pattern in sorted(self._patterns(prose=isinstance(field, TextField))):
+                condition |= Q(_Like(column, Value(pattern)))
+        return rows.filter(condition)
 
     def scrub(self, value: Any) -> Any:
-        """A text, or a JSON value, without the mentions."""
+        """Return a text, or a JSON value, without the mentions."""
         if isinstance(value, dict):
-            return {key: self.scrub(item) for key, item in value.items()}
+            return {self.scrub(key): self.scrub(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.scrub(item) for item in value]
-        return self.exact.sub(ERASED, value) if isinstance(value, str) else value
+        return self._scrub_text(value) if value and isinstance(value, str) else value
 
     def changes(self, row: Model, fields: list[str]) -> dict[str, Any]:
-        """The new value of each field that has a mention."""
+        """Return the new value of each field that has a mention."""
         changed = {}
         for field in fields:
-            if (value := self.scrub(getattr(row, field))) != getattr(row, field):
+            value = self.scrub(getattr(row, field))
+            if value != getattr(row, field):
                 longest = getattr(row._meta.get_field(field), "max_length", None)
                 changed[field] = value[:longest] if isinstance(value, str) else value
         return changed
 
 
-def _written_digits(number: phonenumbers.PhoneNumber) -> set[str]:
-    national = phonenumbers.national_significant_number(number)
-    at_home = phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL)
-    forms = {national, phonenumbers.normalize_digits_only(at_home)}
-    return {form if len(form) >= FEWEST_DIGITS else f"{number.country_code}{form}" for form in forms}
+class NumberMentions(Mentions):
+    """A mention is whatever the console's search would take for this number."""
+
+    def __init__(self, e164: str) -> None:
+        self._e164 = e164
+        numbers = [phone_plans.split(spelling) for spelling in phones.spellings(e164)]
+        forms = [phone_plans.digits_at_home(number) for number in numbers]
+        # Every spelling ends in these digits, whatever is dialled before them.
+        endings = (e164[-length:] for length in range(FEWEST_DIGITS, 0, -1))
+        self._ending = next(ending for ending in endings if all(form.endswith(ending) for form in forms))
+        any_script = [f"[{digit}{''.join(_in_script(digit, zero) for zero in _OTHER_ZEROS)}]" for digit in self._ending]
+        self._end = regex.compile(_GAP.join(any_script) + r"(?!\d)")
+
+    def _patterns(self, *, prose: bool) -> set[str]:
+        return {f"%{'%'.join(_in_script(self._ending, zero))}%" for zero in ("0" + _OTHER_ZEROS if prose else "0")}
+
+    def _scrub_text(self, text: str) -> str:
+        for ending in reversed(list(self._end.finditer(text))):
+            starts = _BEGINNING.finditer(
+                text, max(0, ending.start() - _LONGEST_PREFIX), ending.start() + 1, overlapped=True
+            )
+            start = next((one.start() for one in starts if self._is_theirs(text[one.start() : ending.end()])), None)
+            if start is not None:
+                text = text[:start] + ERASED + text[ending.end() :]
+        return text
+
+    def _is_theirs(self, written: str) -> bool:
+        for escape, character in _ESCAPES.items():
+            written = written.replace(escape, character)
+        # In an address, a plus after the first stands for a space.
+        written = written[:2] + written[2:].replace("+", " ")
+        return sum(map(str.isdecimal, written)) >= FEWEST_DIGITS and self._e164 in phones.search_candidates(written)
+
+
+class UserMentions(Mentions):
+    def __init__(self, user_id: str) -> None:
+        self._user_id = user_id
+        self._whole_word = re.compile(rf"(?<![^\W_]){re.escape(user_id)}(?![^\W_])")
+        # An id such as "customer" would take that word out of every template and text.
+        self.distinct = len(user_id) >= SHORTEST_DISTINCT_ID and not user_id.isalpha()
+
+    def _patterns(self, *, prose: bool) -> set[str]:
+        # JSON may be stored with escapes. Only one of the databases takes a backslash for an escape in a pattern.
+        forms = (self._user_id, json.dumps(self._user_id)[1:-1])
+        return {"%" + form.replace("\\", "_") + "%" for form in forms}
+
+    def _scrub_text(self, text: str) -> str:
+        return self._whole_word.sub(ERASED, text)
+
+
+def _in_script(digits: str, zero: str) -> str:
+    return "".join(chr(ord(zero) + int(digit)) for digit in digits)

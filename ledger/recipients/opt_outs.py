@@ -1,76 +1,183 @@
-"""The one suppression list, across agents and purposes."""
+"""The one suppression list, across agents and purposes.
 
-from collections.abc import Collection
-from itertools import islice
+A handset can be on it for several requests at once, each with its ConsentRecord. It stays on until all are lifted.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from ledger import ids
 from ledger.core import progress
 from ledger.core.book import Book, for_each
-from ledger.models import Event, Message, OptOut
+from ledger.core.changes import check_note
+from ledger.models import ConsentRecord, Event, Message, OptOut, PossibleOptOut
+from ledger.recipients import conversations
 from ledger.states import WAITING, Channel, Halt
 from ledger.values import phones
 
-_LOT = 2000
+NUMBERS_PER_TRANSACTION = 200
+_AUDITED_AS = {
+    ConsentRecord.Kind.OPTED_OUT: Event.Kind.OPTED_OUT,
+    ConsentRecord.Kind.LIFTED: Event.Kind.OPTED_IN,
+    ConsentRecord.Kind.POSSIBLE: Event.Kind.POSSIBLE_OPT_OUT,
+    ConsentRecord.Kind.CLEARED: Event.Kind.OPT_OUT_CLEARED,
+}
 
 
-def add(numbers: Collection[str], *, source: OptOut.Source, by: str, note: str = "") -> int:
-    """Suppress E.164 numbers, and stop whatever waits for them. Returns how many were new."""
-    added, remaining = 0, iter(numbers)
-    while lot := list(islice(remaining, _LOT)):
+@dataclass(frozen=True)
+class Origin:
+    """Who changed a handset's consent, and how. The fields are those of ConsentRecord."""
+
+    source: str
+    actor: str
+    note: str = ""
+    sandbox: bool = False
+    provider: str = ""
+    our_number: str = ""
+    reply_id: int | None = None
+    blocked_by_provider: bool = False
+    at: datetime = field(default_factory=lambda: timezone.now())
+
+    def record(self, kind: ConsentRecord.Kind, digest: str) -> ConsentRecord:
+        return ConsentRecord(kind=kind, digest=digest, stands=kind == ConsentRecord.Kind.OPTED_OUT, **asdict(self))
+
+
+def add(numbers: Collection[str], *, source: OptOut.Source, by: str, note: str = "", sandbox: bool = False) -> int:
+    """Suppress E.164 numbers, and stop whatever waits for them. Return how many were not suppressed before."""
+    check_note(note)
+    origin = Origin(source, by, note, sandbox)
+    handsets = list({phones.canonical(number): number for number in numbers}.values())
+    added = 0
+    for batch in _batches(handsets):
         with transaction.atomic():
-            if new := _insert(lot, source=source, by=by, note=note, sandbox=False):
-                _record(Event.Kind.OPTED_OUT, new, by=by, note=note, source=source)
-        added += len(new)
-        _stop_waiting(lot)
+            announce(batch, origin)
+            added += insert(batch, origin)
+            if len(handsets) == 1:
+                audit(ConsentRecord.Kind.OPTED_OUT, origin, batch[0])
+        stop_waiting(batch, sandbox=sandbox)
+    if len(handsets) > 1:
+        data = {"count": len(handsets), "new": added, "source": source}
+        Event.objects.create(kind=Event.Kind.OPTED_OUT, actor=by, note=note, data=data)
     return added
 
 
-def add_from_provider(number: str, provider: str, *, sandbox: bool, erased: bool = False) -> None:
-    """Safe inside a book. Messages that wait for the number are stopped when they next come up."""
-    _insert([number], source=OptOut.Source.PROVIDER, by=Event.BY_PROVIDER, note=provider, sandbox=sandbox)
+def add_from_provider(number: str, provider: str, *, sandbox: bool, erased: bool = False, sender: str = "") -> bool:
+    """Record that a provider refuses to text this number from `sender`, and return whether that is a new opt-out.
+
+    This is safe inside a book. Messages that wait for the number are stopped when they next come up.
+    """
+    # A sender can also be a provider's id for a pool, and then we do not know which of our numbers is blocked.
+    our_number = sender if sender.removeprefix("+").isdecimal() else ""
+    origin = Origin(OptOut.Source.PROVIDER, Event.BY_PROVIDER, "", sandbox, provider, our_number, None, True)
+    same = standing(ids.number_digest(number), sandbox).filter(provider=provider, our_number=our_number)
+    if same.filter(source=origin.source).exists():
+        return False
+    is_new = bool(insert([number], origin))
     if erased:
         of_number(number).update(number="")
+    audit(ConsentRecord.Kind.OPTED_OUT, origin, number)
+    return is_new
 
 
+def announce(numbers: list[str], origin: Origin) -> None:
+    """Tell agents of those numbers that are not yet suppressed.
+
+    Call this before `insert`: a book locks its agent and then an opt-out, so the other order could deadlock.
+    """
+    digests = {ids.number_digest(number): number for number in numbers}
+    known = OptOut.objects.filter(digest__in=digests, sandbox=origin.sandbox).values_list("digest", flat=True)
+    new = [digests[digest] for digest in digests.keys() - set(known)]
+    conversations.announce_opt_outs(new, sandbox=origin.sandbox, source=origin.source)
+
+
+def insert(numbers: list[str], origin: Origin) -> int:
+    """Add a request to stop for each number, inside the caller's transaction. Return how many had none."""
+    digests = dict(sorted((ids.number_digest(number), number) for number in numbers))
+    first = {"source": origin.source, "actor": origin.actor, "note": origin.note, "created_at": origin.at}
+    rows = [OptOut(digest=digest, number=number, sandbox=origin.sandbox, **first) for digest, number in digests.items()]
+    # The update changes nothing. It locks a row that exists, so that no START can lift it unaware of this request.
+    OptOut.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["digest", "sandbox"], update_fields=["sandbox"]
+    )
+    earlier = ConsentRecord.objects.filter(digest__in=digests, sandbox=origin.sandbox, stands=True)
+    known = set(earlier.values_list("digest", flat=True))
+    ConsentRecord.objects.bulk_create(origin.record(ConsentRecord.Kind.OPTED_OUT, digest) for digest in digests)
+    return len(digests) - len(known)
+
+
+def stop_waiting(numbers: list[str], *, sandbox: bool) -> None:
+    """Reject what waits for these suppressed numbers, which also settles any possible opt-out of theirs."""
+    for_each(waiting_for(numbers, sandbox=sandbox), _stop)
+    digests = [ids.number_digest(number) for number in numbers]
+    PossibleOptOut.objects.filter(digest__in=digests, sandbox=sandbox).delete()
+
+
+def waiting_for(numbers: list[str], *, sandbox: bool) -> list[UUID]:
+    """Return the unsent messages to these handsets. The sandbox's list concerns only test agents' messages."""
+    spellings = {spelling for number in numbers for spelling in phones.spellings(number)}
+    found = Message.objects.filter(state__in=WAITING, channel=Channel.SMS, recipient__in=spellings)
+    return list((found.filter(sandbox=True) if sandbox else found).values_list("id", flat=True))
+
+
+@transaction.atomic
 def lift(opt_outs: QuerySet[OptOut], *, by: str, note: str = "") -> int:
-    with transaction.atomic():
-        digests = list(opt_outs.values_list("digest", flat=True))
-        if digests:
-            opt_outs.delete()
-            _record(Event.Kind.OPTED_IN, digests, by=by, note=note)
-    return len(digests)
+    """End every request behind these opt-outs, on an operator's word. Return how many opt-outs that was."""
+    check_note(note)
+    found = list(opt_outs.select_for_update())
+    for opt_out in found:
+        _remove(opt_out, Origin(OptOut.Source.CONSOLE, by, note, opt_out.sandbox))
+    return len(found)
+
+
+def withdraw(number: str, requests: Q, origin: Origin) -> bool:
+    """End those of a person's own requests that match, inside the caller's transaction.
+
+    Return whether the number is still suppressed.
+    """
+    opt_out = of_number(number).filter(sandbox=origin.sandbox).select_for_update().first()
+    if opt_out is None:
+        return False
+    theirs = standing(opt_out.digest, origin.sandbox)
+    if not theirs.filter(requests, at__lte=origin.at).update(stands=False) or theirs.exists():
+        return True
+    _remove(opt_out, origin)
+    return False
 
 
 def of_number(number: str) -> QuerySet[OptOut]:
     return OptOut.objects.filter(digest=ids.number_digest(number))
 
 
-def _insert(numbers: list[str], *, source: OptOut.Source, by: str, note: str, sandbox: bool) -> list[str]:
-    by_digest = {ids.number_digest(number): number for number in numbers}
-    known = OptOut.objects.filter(digest__in=by_digest, sandbox=sandbox)
-    new = sorted(by_digest.keys() - set(known.values_list("digest", flat=True)))
-    rows = [OptOut(digest=d, number=by_digest[d], sandbox=sandbox, source=source, actor=by, note=note) for d in new]
-    OptOut.objects.bulk_create(rows, ignore_conflicts=True)
-    if source in (OptOut.Source.CONSOLE, OptOut.Source.IMPORT):
-        # START lifts what a reply or its provider made, and must not undo this second, separate request.
-        known.filter(source__in=[OptOut.Source.REPLY, OptOut.Source.PROVIDER]).update(
-            source=source, actor=by, note=note
-        )
-    return new
+def standing(digest: str, sandbox: bool) -> QuerySet[ConsentRecord]:
+    return ConsentRecord.objects.filter(digest=digest, sandbox=sandbox, stands=True)
 
 
-def _record(kind: Event.Kind, digests: list[str], *, by: str, note: str, **data: str) -> None:
-    subject = {"digest": digests[0]} if len(digests) == 1 else {}
-    Event.objects.create(kind=kind, actor=by, note=note, data={"count": len(digests), **subject, **data})
+def audit(kind: ConsentRecord.Kind, origin: Origin, number: str, digest: str = "") -> None:
+    """Put the change in the audit log with whose it is. An erased number is not written down again."""
+    data = {"digest": digest or ids.number_digest(number), "source": origin.source}
+    if number and not of_number(number).filter(number="").exists():
+        data["number"] = number
+    if origin.sandbox:
+        data["list"] = "sandbox"
+    Event.objects.create(kind=_AUDITED_AS[kind], actor=origin.actor, note=origin.note, data=data)
 
 
-def _stop_waiting(numbers: list[str]) -> None:
-    spellings = {spelling for number in numbers for spelling in phones.spellings(number)}
-    found = Message.objects.filter(state__in=WAITING, channel=Channel.SMS, recipient__in=spellings)
-    for_each(found.values_list("id", flat=True), _stop)
+def _remove(opt_out: OptOut, origin: Origin) -> None:
+    standing(opt_out.digest, opt_out.sandbox).update(stands=False)
+    origin.record(ConsentRecord.Kind.LIFTED, opt_out.digest).save()
+    audit(ConsentRecord.Kind.LIFTED, origin, opt_out.number, opt_out.digest)
+    opt_out.delete()
+
+
+def _batches(numbers: list[str]) -> Iterator[list[str]]:
+    for start in range(0, len(numbers), NUMBERS_PER_TRANSACTION):
+        yield numbers[start : start + NUMBERS_PER_TRANSACTION]
 
 
 def _stop(book: Book, message: Message) -> None:

@@ -17,15 +17,15 @@ from ledger.models import Event, Installation, Message, Reply, Run
 from ledger.recipients import redaction
 from ledger.states import Halt
 
-LOT = 100
+BATCH = 100
 # Seconds. With more to do, the job gives its worker back and asks for another turn.
 TURN = 20
-# Between lots, so that sends get the lock. SQLite's waiters poll, and would otherwise starve.
+# Between batches, so that sends get the lock. SQLite's waiters poll, and would otherwise starve.
 REST = 0.02
 
 
 class Table(NamedTuple):
-    """Its keys sort by age, so the last key that was redacted marks where to go on from."""
+    """A table to redact. Its keys sort by age, so the last key that was redacted marks where to go on from."""
 
     model: type[Model]
     dated_by: str
@@ -35,25 +35,39 @@ class Table(NamedTuple):
 def redact_old() -> None:
     cutoff = timezone.now() - timedelta(seconds=settings.SMSGUARD_RETENTION)
     turn_ends = time.monotonic() + TURN
-    while any([_forget_closed_runs(), *(_redact_lot(name, cutoff) for name in _TABLES)]):
+    while any([_forget_closed_runs(), _redact_scheduled(cutoff), *(_redact_batch(name, cutoff) for name in _TABLES)]):
         if cluster_state.stopping.value or time.monotonic() > turn_ends:
             periodic.run_soon("retention")
             return
         time.sleep(REST)
 
 
-def _redact_lot(name: str, cutoff: datetime) -> bool:
-    """Returns whether there may be more."""
+def _redact_batch(name: str, cutoff: datetime) -> bool:
+    """Redact the table's next rows, and return whether there may be more."""
     table = _TABLES[name]
     marks = Installation.objects.get_or_create(id=Installation.ID)[0].redacted_through
     rows = table.model._default_manager.filter(**{"pk__gt": marks[name]} if name in marks else {})
-    oldest = rows.order_by("pk").values_list("pk", table.dated_by)[:LOT]
+    oldest = rows.order_by("pk").values_list("pk", table.dated_by)[:BATCH]
     keys = [key for key, _ in takewhile(lambda row: row[1] < cutoff, oldest)]
     if keys:
         table.redact(keys)
         # An overlapping run can only move a mark back, which repeats some work.
         Installation.objects.update(redacted_through=marks | {name: str(keys[-1])})
-    return len(keys) == LOT
+    return len(keys) == BATCH
+
+
+def _redact_unscheduled(keys: list[UUID]) -> None:
+    """Leave to `_redact_scheduled` those that it will find."""
+    now_due = Message.objects.filter(id__in=keys).exclude(send_at__isnull=False, redacted_at=None)
+    in_books(now_due.values_list("id", flat=True), _redact_messages)
+
+
+def _redact_scheduled(cutoff: datetime) -> bool:
+    """A scheduled message's age counts from the time that it was booked for. Return whether there may be more."""
+    old = Message.objects.filter(send_at__isnull=False, redacted_at=None, send_at__lt=cutoff, created_at__lt=cutoff)
+    keys = list(old.values_list("id", flat=True)[:BATCH])
+    in_books(keys, _redact_messages)
+    return len(keys) == BATCH
 
 
 def _redact_messages(book: Book, messages: list[Message]) -> list[None]:
@@ -68,15 +82,15 @@ def _redact_messages(book: Book, messages: list[Message]) -> list[None]:
 def _forget_closed_runs() -> bool:
     """`opened_for` is a digest of a recipient, and is of no use once the run has closed."""
     closed = Run.objects.filter(opened_for__isnull=False, closes_at__lte=timezone.now())
-    lot: list[tuple[int, UUID]] = list(closed.values_list("agent_id", "id")[:LOT])
-    for agent_id in {agent_id for agent_id, _ in lot}:
+    batch: list[tuple[int, UUID]] = list(closed.values_list("agent_id", "id")[:BATCH])
+    for agent_id in {agent_id for agent_id, _ in batch}:
         with open_book(agent_id):
-            Run.objects.filter(id__in=[key for owner, key in lot if owner == agent_id]).update(opened_for=None)
-    return len(lot) == LOT
+            Run.objects.filter(id__in=[key for owner, key in batch if owner == agent_id]).update(opened_for=None)
+    return len(batch) == BATCH
 
 
 _TABLES = {
-    "messages": Table(Message, "created_at", lambda keys: in_books(keys, _redact_messages)),
+    "messages": Table(Message, "created_at", _redact_unscheduled),
     # A note can be added to a message long after that was redacted, or belong to no message.
     "events": Table(Event, "at", lambda keys: Event.objects.filter(id__in=keys, note__gt="").update(note="")),
     "replies": Table(Reply, "received_at", lambda keys: Reply.objects.filter(id__in=keys).update(text="")),

@@ -1,9 +1,10 @@
-"""Finds messages from whatever a person has at hand. Every look-up is an equality on an index."""
+"""Finds messages from whatever a person has at hand. Each look-up uses an index, and none reads a text."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from ledger import ids
@@ -14,6 +15,7 @@ from ledger.values import phones
 
 LONGEST_TERM = 255
 MOST_BY_ID = 500
+NEEDS_AREA_CODE = "If that is a phone number, it needs its area code: search finds only whole numbers."
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Found:
     recipients: list[tuple[str, str]]
     runs: list[Run]
     message_ids: set[UUID]
+    # What to tell the person where nothing was found.
+    advice: str = ""
 
     def condition(self) -> Q:
         names = [name for _, name in self.recipients]
@@ -33,7 +37,8 @@ def find(typed: str) -> Found:
     if not term:
         return Found([], [], set())
     runs = list(Run.objects.filter(name=term).select_related("agent"))
-    return Found(_recipients(term), runs, _message_ids(term))
+    is_local = phones.lacks_area_code(term, settings.SMSGUARD_DEFAULT_REGION)
+    return Found(_recipients(term), runs, _message_ids(term), NEEDS_AREA_CODE if is_local else "")
 
 
 def _recipients(term: str) -> list[tuple[str, str]]:

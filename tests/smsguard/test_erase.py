@@ -13,7 +13,7 @@ def test_erase_asks_first(caller, monkeypatch, capsys):
     with pytest.raises(CommandError, match="Nothing was erased"):
         call_command("erase", NUMBER)
     assert stored(answer).recipient == NUMBER
-    assert "has 1 message(s)" in capsys.readouterr().out
+    assert "has 1 message" in capsys.readouterr().out
 
     call_command("erase", NUMBER)
     assert stored(answer).recipient == ""
@@ -25,4 +25,4 @@ def test_erase_runs_unattended_and_names_a_bad_number(processes, caller):
     bad, good = processes.run("erase", "12", "--yes"), processes.run("erase", "+1 415 555 0142", "--yes")
 
     assert (bad.returncode, len(bad.stderr.splitlines())) == (2, 1)
-    assert good.stdout.startswith("Erased 1 message(s)")
+    assert good.stdout.startswith("Erased 1 message")

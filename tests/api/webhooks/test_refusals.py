@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from django.test import Client
 
-from ledger.models import Event, OptOut, Reply, WebhookRefusal
+from ledger.models import Alert, Event, OptOut, Reply, WebhookRefusal
 from ledger.providers import registry
 from ledger.receipts.refusals import Refusals
 from tests.fakes.vonage import FakeVonage
@@ -92,6 +92,16 @@ def test_a_genuine_webhook_at_the_wrong_route_says_so(vonage):
     response = deliver(replace(callback, url=f"{PUBLIC_URL}/webhooks/vonage/status"))
 
     assert (response.status_code, "meant for this address" in response.json()["detail"]) == (400, True)
+
+
+def test_a_genuine_reply_that_cannot_be_read_raises_one_alert_and_a_forged_one_none(twilio):
+    deliver(twilio.reply_callback("http://testserver", "", "STOP"))
+    assert not Alert.objects.exists()
+
+    for _ in range(2):
+        assert deliver(twilio.reply_callback(PUBLIC_URL, "", "STOP")).status_code == 400
+
+    assert Alert.objects.get().title == "A reply from Twilio could not be read"
 
 
 def test_a_flood_is_counted_exactly_in_few_writes(monkeypatch):

@@ -3,13 +3,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from ledger.models import OptOut, Reply
-from ledger.recipients import opt_outs, privacy
+from ledger.models import OptOut, PossibleOptOut, Reply, ReplyPart
+from ledger.recipients import opt_outs, privacy, replies
 from tests.fakes.script import refuse
 from tests.support.caller import NUMBER, stored
 from tests.support.receipts import PUBLIC_URL, deliver
 
 pytestmark = pytest.mark.usefixtures("db")
+OURS = ["+12025550100", "+12025550101"]
 
 
 def reply(fake, text, phone=NUMBER, **fields):
@@ -75,10 +76,83 @@ def test_the_providers_own_reading_of_a_keyword_counts(twilio):
     assert not suppressed()
 
 
-def test_the_last_word_of_a_long_reply_is_no_keyword(vonage):
-    reply(vonage, "end.", concat="true")
+@pytest.mark.parametrize("channel", ["rcs:", "whatsapp:"])
+def test_a_stop_over_another_channel_counts(twilio, channel):
+    reply(twilio, "STOP", f"{channel}{NUMBER}")
 
+    assert suppressed()
+
+
+def test_a_stop_in_a_signed_get_counts(twilio):
+    twilio.method = "GET"
+    reply(twilio, "STOP")
+
+    assert suppressed()
+
+
+@pytest.mark.parametrize("number", ["+18612340123", "+15552340123", "+4474001234567"])
+def test_whatever_number_a_stop_comes_from_is_suppressed(twilio, number):
+    reply(twilio, "STOP", number)
+
+    assert suppressed(number)
+
+
+@pytest.mark.parametrize(
+    ("parts", "stops"),
+    [(["I can come on Friday or at the week", "end"], False), (["Hello, do not te", "xt me again"], True)],
+)
+def test_the_parts_of_a_long_reply_are_read_as_one_in_any_order_and_once(vonage, clock, parts, stops):
+    first, second = vonage.long_reply_callbacks(PUBLIC_URL, NUMBER, parts)
+
+    for callback in (second, second, first, second):
+        assert deliver(callback).status_code == 200
+    clock.advance(minutes=1)
+    replies.receive_unfinished()
+
+    assert (Reply.objects.get().text, suppressed()) == ("".join(parts), stops)
+    assert set(ReplyPart.objects.values_list("number", "text")) == {("", "")}
+
+
+def test_a_long_reply_that_lacks_a_part_is_read_after_a_while_and_left_to_a_person(vonage, clock):
+    deliver(vonage.long_reply_callbacks(PUBLIC_URL, NUMBER, ["Please never ever", "stop texting me"])[1])
+    replies.receive_unfinished()
+    assert not Reply.objects.exists()
+
+    clock.advance(minutes=1)
+    replies.receive_unfinished()
+
+    assert (PossibleOptOut.objects.get().reply.text, suppressed()) == (" […] stop texting me", False)
+
+
+def test_start_lifts_only_the_stop_that_was_sent_to_the_same_number_of_ours(twilio):
+    reply(twilio, "STOP", To=OURS[0])
+    reply(twilio, "START", To=OURS[1])
+    assert suppressed()
+
+    reply(twilio, "STOP", To=OURS[1])
+    reply(twilio, "START", To=OURS[0])
+    assert suppressed()
+
+    reply(twilio, "START", To=OURS[1])
     assert not suppressed()
+    assert list(Reply.objects.order_by("id").values_list("to", flat=True)[:2]) == OURS
+
+
+def test_start_lifts_a_providers_block_only_for_the_sender_that_it_blocks(twilio):
+    opt_outs.add_from_provider(NUMBER, "twilio", sandbox=False, sender=OURS[0])
+
+    reply(twilio, "START", To=OURS[1])
+    assert suppressed()
+    reply(twilio, "START", To=OURS[0])
+    assert not suppressed()
+
+
+@pytest.mark.parametrize(("request_to_stop", "still_suppressed"), [("Stop", False), ("Do not text me again", True)])
+def test_yes_lifts_only_what_twilio_itself_had_blocked(twilio, request_to_stop, still_suppressed):
+    reply(twilio, request_to_stop)
+    reply(twilio, "Yes")
+
+    assert suppressed() == still_suppressed
 
 
 def test_every_spelling_of_the_handset_is_one_person(twilio):

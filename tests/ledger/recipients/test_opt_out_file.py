@@ -1,13 +1,23 @@
 import pytest
 
-from ledger.recipients import opt_out_file
-from ledger.recipients.opt_out_file import BadFile, Number, read
+from ledger.recipients import opt_out_columns, opt_out_file
+from ledger.recipients.opt_out_file import BadFile, Choices, Number
+from tests.support.numbers import examples, usual_spellings, written
 
 A, B = "+12025550123", "+447400654321"
 
 
-def found(text, region="US"):
-    reading = read(text.encode(), region)
+def read(data, region):
+    """Read a file as it is read when nobody chooses anything, or return the questions that stand in the way."""
+    table = opt_out_file.parse(opt_out_file.decode(data))
+    country, country_question = opt_out_columns.country_column(table)
+    columns, columns_question = opt_out_columns.number_columns(table, Choices(region, [], country))
+    questions = country_question + columns_question + opt_out_columns.row_question(table)
+    return questions or opt_out_file.read(table, Choices(region, columns, country))
+
+
+def found(text, region="US", encoding="utf-8"):
+    reading = read(text.encode(encoding), region)
     return [number.e164 for number in reading.numbers], [problem.line for problem in reading.problems]
 
 
@@ -28,7 +38,17 @@ def found(text, region="US"):
         f"Phone opt-outs\ncustomer id,電話\n2025550999,{A}\n2025550998,{B}",
         f"name,電話\nAnn,{A}\nBo,{B}",
         f"customerID,phone_type,phoneNumber\n2025550999,mobile,{A}\n2025550998,mobile,{B}",
-        f"From,To\n+12025550999,{A}\n+12025550999,{B}",
+        f"From,To\nACME,{A}\nACME,{B}",
+        f"{A},{B}",
+        f"Home phone,Mobile\n{A},{B}",
+        f"Phone,SMS Number\n{A},\n,{B}",
+        f"name,phone\nAnn,{A} ::: {B}",
+        f"name,phone\nAnn,{A} / {B}",
+        f'name,phone\nAnn,"{A}\n{B}"',
+        "Tel,Billing Country\n2025550123,USA\n07400 654321,GBR",
+        "Portable;Pays\n2025550123;États-Unis\n7400654321;Royaume-Uni",
+        "電話,国\n2025550123,アメリカ合衆国\n7400654321,イギリス",
+        f"phone,State,Opt out reason\n2025550123,DE,moved\n{B},CA,asked",
         f"Order number,Kunde\n2025550999,{A}\n2025550998,{B}",
         f"1.0E+00,{A},2026-03-04\n2.0E+00,{B},2026-03-05",
         f'="{A}"\n\'{B}',
@@ -48,10 +68,46 @@ def test_a_name_in_another_encoding_does_not_matter():
     assert read(f"José,{A}".encode("cp1252"), None).numbers == [Number(1, A, A)]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_country_s_name_is_read_in_each_encoding_that_spreadsheets_save(encoding):
+    text = "Kunde\tMobil\tLand\nZoë\t0660 7654321\tÖsterreich\nJörg\t160 25550123\tDeutschland"
+    assert found(text, "US", encoding) == (["+436607654321", "+4916025550123"], [])
+
+
+def test_a_column_that_starts_empty_is_read():
+    assert found("Phone,Other\n" + f"{A},\n+12025550124,\n" * 150 + f",{B}")[0][-1] == B
+
+
+def test_every_region_s_number_is_read_in_each_usual_spelling():
+    rows = [
+        (typed, region, written(number, "E164")) for region, number in examples() for typed in usual_spellings(number)
+    ]
+    text = "phone,country\n" + "".join(f"{typed},{region}\n" for typed, region, _ in rows)
+    assert found(text) == ([e164 for *_, e164 in rows], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "question"),
+    [
+        (f"From,To\n{A},{B}", 'Which of "From" and "To"'),
+        (f"Linie,Kunde\n+12025550100,{A}\n+12025550100,{B}", 'Which of "Linie" and "Kunde"'),
+        (f"Customer,phone\n2025550999,{A}", 'Which of "Customer" and "phone"'),
+        (f"phone,Unsubscribed\n{A},1\n{B},0", '"Unsubscribed" has the values "1", "0"'),
+        (f"phone,Opted out on\n{A},2026-03-04\n{B},", "Which rows count"),
+        (f"phone,Gesperrt\n{A},ja\n{B},nein", "Which rows count"),
+        ("7732345678,GB", 'Does "Column 2" hold'),
+        ("phone,Billing country,Shipping country\n7732345678,GB,US", "holds each number's country"),
+        ("email,account id\nann@example.com,2025550123", "No column of phone numbers"),
+    ],
+)
+def test_a_file_that_can_be_read_in_two_ways_gives_a_question(text, question):
+    assert question in read(text.encode(), "US")
+
+
 def test_lines_are_counted_as_an_editor_shows_them():
     reading = read(b'sep=,\nnote,phone\n"two\nlines",(202) 555-0123\n\nnone,\n', "US")
     assert reading.numbers == [Number(3, A, "(202) 555-0123")]
-    assert reading.problems == [(6, "none", "There is no number in column 2.")]
+    assert reading.problems == [(6, "none", "The row has no number.")]
 
 
 @pytest.mark.parametrize(
@@ -60,7 +116,7 @@ def test_lines_are_counted_as_an_editor_shows_them():
         ("1.20256E+10", "lost digits"),
         ("2025550123", "no country code"),
         ("+1 202 XXX XXXX", "masked"),
-        (f"{A} / {B}", "two numbers"),
+        ("+49 30 234567/68", "two numbers"),
     ],
 )
 @pytest.mark.parametrize("header", ["phone", ""])
@@ -74,11 +130,12 @@ def test_an_unreadable_line_is_named_and_the_rest_are_kept(header, value, why):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (f"phone\n{A},{B}", ([A], [2])),
+        (f"phone\n{A},{B}", ([A, B], [])),
+        (f"Ann,{A}\nname,phone\nBo,{B}", ([B], [1])),
         (f"phone\nn/a\n{A}", ([A], [2])),
         (f"phone\n{A}\nno phone", ([A], [3])),
         (f"country,phone\nAtlantis,2025550123\nAtlantis,{B}", ([B], [2])),
-        ("id,phone\n2025550123,", ([], [2])),
+        (f"id,phone\n2025550999,\n1,{A}", ([A], [2])),
     ],
 )
 def test_nothing_is_guessed_or_dropped_in_silence(text, expected):
@@ -92,12 +149,9 @@ def test_a_date_is_not_taken_for_an_eight_digit_number():
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "No phone numbers"),
-        (b"email,account id\nann@example.com,2025550123", "No phone numbers"),
+        (b"", "empty"),
         (b"PK\x03\x04\x14\x00", "xlsx"),
-        (A.encode("utf-16"), "UTF-8"),
-        (f"{A},{B}".encode(), "Columns 1 and 2"),
-        (f"Home phone,Mobile\n{A},{B}".encode(), "Columns 1 and 2"),
+        (b"\x89PNG\x00\x00", "not text"),
         (f'name,phone\n"Ann,{A}\nBo,{B}'.encode(), "Line 2 .* quotation"),
         (",".join([A] * 600).encode(), "columns"),
         (b"1" * (opt_out_file.MAX_BYTES + 1), "5 MB"),

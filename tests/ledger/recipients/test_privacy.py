@@ -7,16 +7,18 @@ from django.utils import timezone
 
 from ledger.actions import approve, pause, review
 from ledger.errors import Invalid
-from ledger.models import Attempt, Device, Discrepancy, Event, Message, OptOut, Reply, Template
+from ledger.models import Attempt, Device, Discrepancy, Event, Message, OptOut, PossibleOptOut, Reply, Template
 from ledger.providers import sandbox
+from ledger.providers.webhooks import Inbound
 from ledger.receipts.poll import poll_due
-from ledger.recipients import opt_outs
-from ledger.recipients.mentions import Mentions
+from ledger.recipients import opt_outs, replies
+from ledger.recipients.mentions import NumberMentions
 from ledger.recipients.privacy import erase
 from ledger.values import phones
 from tests.fakes.script import drop, hold, refuse
 from tests.support.caller import NUMBER, stored, work
 from tests.support.dump import tables_holding
+from tests.support.numbers import examples, usual_spellings, written
 
 OTHER = "+14155550143"
 SPELLINGS = ("4155550142", "555-0142", "555 0142", "**0142")
@@ -133,7 +135,7 @@ def test_an_allow_list_of_one_does_not_open_to_everyone(caller):
 def test_another_persons_waiting_text_goes_as_approved_and_is_reported(caller, infrai):
     caller.send(to=OTHER, text=f"Ring {NUMBER}", wait=False)
 
-    assert "1 unfinished message(s) to other people" in str(erase_number())
+    assert "1 unfinished message to other people" in str(erase_number())
     work()
     assert infrai.accepted[0].text == f"Ring {NUMBER}"
     assert (erase_number().left, tables_holding(*SPELLINGS)) == (0, set())
@@ -186,11 +188,89 @@ def test_a_recipient_that_is_unclear_erases_nothing(caller, recipient, channel):
         (NUMBER, "?q=%2B1+415+555+0142", "?q=[erased]"),
         (NUMBER, "order 94155550142 or 41555501429", "order 94155550142 or 41555501429"),
         ("+447400123456", "07400 123456, +44 (0)7400 123456, 00447400123456", "[erased], [erased], [erased]"),
+        (
+            "+5511987654321",
+            "(011) 98765-4321 ou (0xx11) 98765-4321 ou 0 21 11 8765-4321",
+            "[erased] ou [erased] ou [erased]",
+        ),
+        ("+4915123456789", "Tel. (0151) / 23456789!", "Tel. [erased]!"),
+        ("+5491123456789", "al 011 15-2345-6789", "al [erased]"),
+        (NUMBER, "room 12 415 555 0142, or (212) 555-0142", "room 12 [erased], or (212) 555-0142"),
+        (
+            NUMBER,
+            "４１５－５５５－０１４２ tel_415_555_0142 to=%28415%29%20555-0142",
+            "[erased] tel_[erased] to=[erased]",
+        ),
         ("+33612345678", "06.12.34.56.78", "[erased]"),
     ],
 )
 def test_a_number_is_found_as_people_write_it(number, text, scrubbed):
-    assert Mentions.of_number(number).scrub(text) == scrubbed
+    assert NumberMentions(number).scrub(text) == scrubbed
+
+
+def test_every_region_s_number_is_found_in_each_usual_spelling():
+    for _, number in examples():
+        mentions = NumberMentions(written(number, "E164"))
+        for typed in usual_spellings(number):
+            if sum(map(str.isdecimal, typed)) >= 7:
+                assert mentions.scrub(f"Call {typed.removeprefix('tel:')} now") == "Call [erased] now", typed
+
+
+def test_the_database_finds_a_mention_in_other_digits_or_in_a_new_column(caller):
+    answers = [caller.send_another(), caller.send_another(text="اتصل ٤١٥ ٥٥٥ ٠١٤٢"), caller.send()]
+    Message.objects.filter(id=answers[0]["id"]).update(metadata={"cc": NUMBER}, why_again="Ask 415.555.0142")
+    Message.objects.filter(id=answers[2]["id"]).update(metadata={"name": "PRIVATE"}, why_again="PRIVATE")
+
+    erase_number()
+
+    assert tables_holding("PRIVATE", "555.0142", "٠١٤٢", *SPELLINGS) == set()
+    assert stored(answers[0]).metadata == {"cc": "[erased]"}
+
+
+def test_the_first_copy_of_a_corrected_resend_loses_its_words_and_keeps_its_number(caller, infrai):
+    infrai.queue(refuse("INVALID_ARGUMENT", f"to {OTHER} is not a mobile"))
+    first = stored(caller.send(to=OTHER, text="PRIVATE diagnosis"))
+    review.resend(first, by="olga", to=NUMBER)
+
+    erase_number()
+
+    assert tables_holding("PRIVATE", *SPELLINGS) == set()
+    assert Message.objects.get(id=first.id).recipient == OTHER
+
+
+def test_a_possible_opt_out_still_stops_texts_once_its_words_are_erased(caller):
+    replies.receive("twilio", Inbound("SM1", NUMBER, "Wrong number, PRIVATE"))
+
+    assert "counts as an opt-out" in str(erase_number())
+
+    assert (tables_holding("PRIVATE", *SPELLINGS), PossibleOptOut.objects.count()) == (set(), 0)
+    assert caller.send()["code"] == "opted_out"
+
+
+def test_a_second_opt_out_does_not_write_an_erased_number_down_again(db):
+    opt_outs.add([NUMBER], source=OptOut.Source.CONSOLE, by="olga")
+    erase_number()
+
+    opt_outs.add([NUMBER], source=OptOut.Source.IMPORT, by="olga")
+
+    assert tables_holding(*SPELLINGS) == set()
+
+
+@pytest.mark.parametrize("user", ["42", "customer-0042"])
+def test_a_user_id_that_two_agents_have_is_erased_only_for_the_one_named(add_agent, user):
+    shop, bank = (add_agent(name, sandbox=True, allowed_recipients=[user]) for name in ("shop", "bank"))
+    for tester in (shop, bank):
+        tester.register("phone", "token", user_id=user)
+    erased, kept = (tester.push(user_id=user, run_id=f"for {user}", text=f"Hi {user}") for tester in (shop, bank))
+
+    with pytest.raises(Invalid, match="bank, shop"):
+        erase(user, channel="push", by="olga")
+    assert Device.objects.count() == 2
+    erase(user, channel="push", agents=[shop.agent], by="olga")
+
+    assert (stored(erased).recipient, stored(kept).recipient, stored(kept).text) == ("", user, f"Hi {user}")
+    assert (Device.objects.get().agent, stored(kept).run.name) == (bank.agent, f"for {user}")
+    assert bank.push(user_id=user, step_id="2")["status"] == "sent"
 
 
 def test_a_user_id_that_is_a_plain_word_stays_in_templates(db):

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from ledger import ids
 from ledger.actions import review
@@ -39,8 +40,26 @@ def test_old_texts_leave_every_table_and_new_ones_stay(caller, infrai, clock):
     old = stored(first)
     assert (old.recipient, old.fingerprint, old.wording, old.other_wordings) == (NUMBER, None, 0, None)
     assert (stored(recent).text, stored(recent).redacted_at) == ("Recent", None)
+    assert (caller.look(first)["text"], caller.look(first)["cost_usd"]) == (None, first["cost_usd"])
     again = caller.send(text="PRIVATE one")
-    assert (again["status"], again["text"], again["cost_usd"]) == ("already_sent", None, first["cost_usd"])
+    assert (again["status"], again["reason"]) == ("held", "new_wording")
+
+
+def test_a_scheduled_message_ages_from_the_time_that_it_was_booked_for(caller, clock, settings):
+    settings.SMSGUARD_RETENTION = 3600
+    booked = caller.send(
+        text="PRIVATE", send_at=(timezone.now() + timedelta(days=2)).isoformat(), metadata={"a": "PRIVATE"}
+    )
+    clock.advance(days=1)
+    redact_old()
+    assert (stored(booked).state, stored(booked).text) == ("queued", "PRIVATE")
+
+    clock.advance(days=1, seconds=1)
+    work()
+    clock.advance(hours=2)
+    redact_old()
+
+    assert (stored(booked).state, tables_holding("PRIVATE")) == ("accepted", set())
 
 
 def test_what_could_still_be_sent_is_stopped_first(add_agent, clock, settings):
@@ -73,7 +92,7 @@ def test_a_note_on_a_redacted_message_goes_in_its_own_time(add_agent, clock):
 
 
 def test_it_works_in_turns_and_never_goes_over_old_ground(caller, clock, monkeypatch):
-    monkeypatch.setattr(retention, "LOT", 2)
+    monkeypatch.setattr(retention, "BATCH", 2)
     for _ in range(5):
         caller.send_another()
     clock.advance(days=91)
