@@ -13,7 +13,7 @@ from ledger.admin import gap_chart, pages
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.errors import LedgerError
 from ledger.models import Reconciliation
-from ledger.reconcile import history, job, reading
+from ledger.reconcile import fit, job, reading
 from ledger.reconcile.explain import explain
 from ledger.reconcile.run import billing_providers
 from ledger.templatetags.console import badge, moment, page_of, provider_name, start
@@ -57,10 +57,10 @@ class ReconciliationAdmin(ReadOnlyAdmin):
         return {"title": "Reconciliation", "charts": charts, "configured": bool(billing_providers())}
 
     def detail_context(self, request: HttpRequest, row: Reconciliation) -> dict[str, Any]:
-        named = row.discrepancies.order_by("explained", "-sent_at", "id")
+        named = row.discrepancies.order_by(reading.UNEXPLAINED_FIRST, "-sent_at", "id")
         return {
             "named": Paginator(named, IDS_PER_PAGE).get_page(request.GET.get("page")),
-            "readings": history.restored(row.readings),
+            "readings": fit.restored(row.readings),
             "newest": reading.newest(row.provider),
         }
 

@@ -41,6 +41,7 @@ class Reconciliation(models.Model):
 
     # Whether its gap was news, being new or larger than the last one announced.
     alerted = models.BooleanField(default=False)
+    # What an operator said of its gap, on this report or on another that shows the same gap.
     explanation = models.ForeignKey(Event, models.PROTECT, null=True, related_name="+")
 
     class Meta:
@@ -51,7 +52,15 @@ class Reconciliation(models.Model):
 
     @property
     def tone(self) -> str:
+        if self.status == self.Status.CLEAN and self.could_hide:
+            return "info"
         return {"clean": "good", "explained": "info", "gap": "bad", "failed": "warn"}[self.status]
+
+    @property
+    def explanations(self) -> "models.QuerySet[Event]":
+        """What operators have said of its gap, or of any part of it, oldest first."""
+        of_ids = self.discrepancies.exclude(explanation=None).values_list("explanation", flat=True).distinct()
+        return Event.objects.filter(id__in=[self.explanation_id, *of_ids]).order_by("id")
 
     @property
     def discrepancies(self) -> "models.QuerySet[Discrepancy]":
@@ -82,7 +91,7 @@ class Discrepancy(models.Model):
     first_seen_at = models.DateTimeField()
     last_seen_at = models.DateTimeField()
     alerted = models.BooleanField(default=False)
-    explained = models.BooleanField(default=False)
+    explanation = models.ForeignKey(Event, models.PROTECT, null=True, related_name="+", db_index=False)
 
     class Meta:
         verbose_name_plural = "discrepancies"

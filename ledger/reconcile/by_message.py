@@ -16,13 +16,13 @@ from ledger.models import Attempt, Discrepancy, Part, Reconciliation
 from ledger.providers.reads import CLOCK_SKEW, Listed, ListsMessages, ReadsReceipts, Receipt, Throttled
 from ledger.receipts import provider_ids
 from ledger.reconcile import discrepancies
+from ledger.reconcile.call_groups import UNANSWERED, reached
 from ledger.reconcile.checklist import Checklist
 from ledger.reconcile.look_ups import MOST_LOOK_UPS
-from ledger.reconcile.lots import UNANSWERED, reached
 from ledger.reconcile.pace import Pace
 from ledger.reconcile.unmatched import Unmatched
 from ledger.reconcile.windows import DAY, bill_lag
-from ledger.reconcile.words import money
+from ledger.reconcile.words import money, no_gap
 from ledger.values.plurals import counted
 
 PERIOD = 30 * DAY
@@ -154,7 +154,7 @@ class _Comparison:
             [(report.currency, report.cost_micros)] = self.costs.items()
         elif not counts["listed"]:
             report.cost_micros = 0
-        report.summary = f"The bill agrees with the ledger: it lists {counted(counts['listed'], 'send')}."
+        report.summary = f"{no_gap(report.could_hide)} It lists {counted(counts['listed'], 'send')}."
         report.notes, report.evidence = list(self._notes()), self._evidence()
 
     def _notes(self) -> Iterator[str]:

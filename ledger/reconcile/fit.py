@@ -1,28 +1,18 @@
-"""Tests a bill of totals against one way of reading it. Calls and cost must fit the same reading."""
+"""Tests a bill of totals against each reading of it: a window, and a meaning of `calls`."""
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter
 from datetime import datetime
-from enum import StrEnum
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from ledger.providers.reads import Usage
 from ledger.reconcile.expected import Expected
+from ledger.reconcile.prices import Price
 
 # In millionths. Infrai's own example shows a cost cut to four decimals.
 COARSEST_ROUNDING = 100
-
-
-class Counting(StrEnum):
-    """What the bill's `calls` holds besides sends."""
-
-    SENDS = "sends only"
-    FAILURES = "sends and failed calls"
-    REPLAYS = "sends and replays"
-    BOTH = "sends, failed calls and replays"
-    # This one would hide outside sends, so it fits only where the cost shows that there are none.
-    SOME = "sends and some other calls"
+# This meaning of `calls` has room for outside sends, so it fits only where the cost has none.
+SOME_OTHER_CALLS = "sends and some other calls"
 
 
 class Room(NamedTuple):
@@ -34,136 +24,112 @@ class Room(NamedTuple):
     cost_under: int = 0
 
 
-@dataclass(frozen=True)
-class Known:
-    """A gap that is no news: its room under each reading, as of a report."""
-
-    rooms: dict[str, Room] = field(default_factory=dict)
-    # Unanswered calls from before this are inside that room already.
-    as_of: datetime | None = None
+NO_ROOM = Room()
 
 
 class Fit(NamedTuple):
+    """The calls and cost that one reading allows. A report stores these."""
+
     window: str
     counting: str
     calls_low: int
     calls_high: int
     cost_low: int
-    # None when a send that is not yet priced leaves no upper limit.
+    # None in an old report, where a send without a price left no upper limit.
     cost_high: int | None
     # How far the bill is above (+) or below (-) those intervals.
     calls_gap: int
     cost_gap: int
-    # How many of the possible sends the bill holds, if this is how to read it.
+    # How many of the possible sends the bill holds, on this reading.
     fewest_possible: int
     most_possible: int
-    could_hide: int
     room: Room
-    ruled_out: bool = False
-
-    @property
-    def name(self) -> str:
-        return f"{self.window}: {self.counting}"
 
     @property
     def fits(self) -> bool:
         return not (self.calls_gap or self.cost_gap)
 
 
-def try_readings(usage: Usage, expectations: list[Expected], known: Known | None = None) -> list[Fit]:
-    return [
-        _fit(usage, expected, counting, known or Known())
-        for expected in expectations
-        for counting in Counting
-        if counting != Counting.SOME or (usage.cost_micros is not None and expected.prices)
-    ]
+def restored(readings: list[dict[str, Any]]) -> list[Fit]:
+    return [Fit(*(fields[name] for name in Fit._fields))._replace(room=Room(*fields["room"])) for fields in readings]
 
 
-def usual_price(expected: Expected) -> int | None:
-    return max(expected.prices.items(), key=lambda pair: pair[1], default=(None, 0))[0]
+def countings(usage: Usage, expected: Expected) -> dict[str, tuple[int, int]]:
+    """Return what `calls` may mean, each with the fewest and most calls that it would hold besides sends."""
+    failed, fewest, most = usage.failed_calls, expected.fewest_replays, expected.most_replays
+    exact = {
+        "sends only": (0, 0),
+        "sends and failed calls": (failed, failed),
+        "sends and replays": (fewest, most),
+        "sends, failed calls and replays": (failed + fewest, failed + most),
+    }
+    return exact if usage.cost_micros is None else exact | {SOME_OTHER_CALLS: (0, failed + most)}
 
 
-def rounding(cost: int) -> int:
-    """One unit of the last decimal that the figure shows."""
-    return next(unit for unit in (COARSEST_ROUNDING, 10, 1) if cost % unit == 0)
-
-
-def _fit(usage: Usage, expected: Expected, counting: Counting, known: Known) -> Fit:
-    room = known.rooms.get(f"{expected.window.name}: {counting}", Room())
-    possible = expected.possible_since(known.as_of if room.calls_over else None)
-    fewest_others, most_others = _other_calls(usage, expected, counting)
+def fit(usage: Usage, expected: Expected, counting: str, known: Room = NO_ROOM, since: datetime | None = None) -> Fit:
+    """Compare the bill with one reading, which a `known` gap widens. That gap holds the unknowns before `since`."""
+    fewest_others, most_others = countings(usage, expected)[counting]
+    possible = expected.possible_prices(since if known.calls_over else None)
     certain, choices = expected.certain.total(), possible.total()
-    low, high = certain + fewest_others - room.calls_under, certain + most_others + choices + room.calls_over
-    fewest = min(max(usage.calls - certain - most_others - room.calls_over, 0), choices)
-    most = min(max(usage.calls - certain - fewest_others + room.calls_under, 0), choices)
+    low, high = certain + fewest_others - known.calls_under, certain + most_others + choices + known.calls_over
+    fewest = min(max(usage.calls - (high - choices), 0), choices)
+    most = min(max(usage.calls - low, 0), choices)
 
-    unpriced = (usual_price(expected) or 0) if counting == Counting.SOME else math.inf
-    cheapest = sorted((least, sends) for (least, _), sends in possible.items())
-    dearest = sorted(((unpriced if p is None else p, sends) for (_, p), sends in possible.items()), reverse=True)
+    strict = counting == SOME_OTHER_CALLS
+    ceiling = "likely" if strict else "most"
     # Our prices are rounded too, by up to half a millionth each.
-    slack = rounding(usage.cost_micros or 0) + (0 if counting == Counting.SOME else (certain + most) // 2)
-    cost_low = expected.certain_cost + int(_cost_of(fewest, cheapest)) - room.cost_under - slack
-    cost_high = expected.certain_cost + _cost_of(most, dearest) + room.cost_over + slack
-    cost_high += _cost_of(expected.certain[None], [(unpriced, certain)])
+    slack = rounding(usage.cost_micros or 0) + (0 if strict else (certain + most) // 2)
+    cost_low = expected.certain_cost + _cost(fewest, possible, "least") - known.cost_under - slack
+    cost_high = _cost(certain, expected.certain, ceiling) + _cost(most, possible, ceiling) + known.cost_over + slack
     return Fit(
-        window=expected.window.name,
-        counting=counting,
-        calls_low=low,
-        calls_high=high,
-        cost_low=max(cost_low, 0),
-        cost_high=None if cost_high == math.inf else int(cost_high),
+        expected.window.name,
+        counting,
+        low,
+        high,
+        max(cost_low, 0),
+        cost_high,
         calls_gap=_beyond(usage.calls, low, high),
         cost_gap=0 if usage.cost_micros is None else _beyond(usage.cost_micros, cost_low, cost_high),
         fewest_possible=fewest,
         most_possible=most,
-        could_hide=_could_hide(usage, expected, fewest_others),
         room=_room(usage, expected, fewest_others, most_others),
     )
 
 
-def _other_calls(usage: Usage, expected: Expected, counting: Counting) -> tuple[int, int]:
-    """The fewest and the most calls on the bill that sent nothing."""
-    failures, replays, maybe = usage.failed_calls, expected.certain_replays, expected.possible_replays
-    return {
-        Counting.SENDS: (0, 0),
-        Counting.FAILURES: (failures, failures),
-        Counting.REPLAYS: (replays, replays + maybe),
-        Counting.BOTH: (failures + replays, failures + replays + maybe),
-        Counting.SOME: (0, failures + replays + maybe),
-    }[counting]
+def could_hide(usage: Usage, expected: Expected) -> int:
+    """Count the sends on the bill beyond the certain ones, whatever `calls` means."""
+    hidden = usage.calls - expected.certain.total()
+    cheapest = expected.cheapest
+    if usage.cost_micros is not None and cheapest:
+        hidden = min(hidden, (usage.cost_micros + rounding(usage.cost_micros) - expected.certain_cost) // cheapest)
+    return max(hidden, 0)
 
 
-def _cost_of(sends: int, prices: Iterable[tuple[float, int]]) -> float:
-    """The cost of the first `sends` sends, given how many there are at each price."""
-    total: float = 0
-    for price, available in prices:
-        if taken := min(sends, available):
-            total, sends = total + price * taken, sends - taken
+def rounding(cost: int) -> int:
+    """Return one unit of the last decimal that the figure shows."""
+    return next(unit for unit in (COARSEST_ROUNDING, 10, 1) if cost % unit == 0)
+
+
+def _cost(sends: int, prices: Counter[Price], bound: str) -> int:
+    """Return the cost of the cheapest `sends` sends at their least, or of the dearest at another bound."""
+    total = 0
+    for price in sorted(prices, key=attrgetter(bound), reverse=bound != "least"):
+        taken = min(sends, prices[price])
+        total, sends = total + getattr(price, bound) * taken, sends - taken
     return total
 
 
-def _beyond(figure: int, low: int, high: float) -> int:
-    return int(figure - min(max(figure, low), high))
-
-
-def _could_hide(usage: Usage, expected: Expected, fewest_others: int) -> int:
-    """The sends on the bill beyond the certain ones, if each costs at least our cheapest."""
-    by_count = usage.calls - expected.certain.total() - fewest_others
-    if usage.cost_micros is None or not expected.prices:
-        return max(by_count, 0)
-    by_cost = (usage.cost_micros + rounding(usage.cost_micros) - expected.certain_cost) // min(expected.prices)
-    return max(min(by_count, by_cost), 0)
+def _beyond(figure: int, low: int, high: int) -> int:
+    return figure - min(max(figure, low), high)
 
 
 def _room(usage: Usage, expected: Expected, fewest_others: int, most_others: int) -> Room:
+    possible = expected.possible_prices()
     calls = usage.calls - expected.certain.total()
-    calls_under = expected.possible.total() + most_others - calls
-    if usage.cost_micros is None:
-        # Nothing is known of the cost, so nothing may be made of it later.
-        cost_over = cost_under = 10**18
-    else:
-        cost = usage.cost_micros - expected.certain_cost
-        slack = rounding(usage.cost_micros) + usage.calls // 2
-        cost_over = cost + slack
-        cost_under = sum((price or 0) * sends for (_, price), sends in expected.possible.items()) - cost + slack
-    return Room(*(max(figure, 0) for figure in (calls - fewest_others, cost_over, calls_under, cost_under)))
+    # Where nothing is known of the cost, nothing may be made of it later.
+    cost_over = cost_under = 10**18
+    if usage.cost_micros is not None:
+        cost, slack = usage.cost_micros - expected.certain_cost, rounding(usage.cost_micros) + usage.calls // 2
+        cost_over, cost_under = cost + slack, _cost(possible.total(), possible, "likely") - cost + slack
+    figures = (calls - fewest_others, cost_over, possible.total() + most_others - calls, cost_under)
+    return Room(*(max(figure, 0) for figure in figures))

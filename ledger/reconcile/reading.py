@@ -2,13 +2,18 @@
 
 from datetime import datetime
 
+from django.db.models import F
+
 from ledger.models import Reconciliation
 from ledger.providers import registry
 from ledger.reconcile.windows import bill_lag
 
+# An order for discrepancies.
+UNEXPLAINED_FIRST = F("explanation").asc(nulls_first=True)
+
 
 def latest() -> list[Reconciliation]:
-    """The newest report of each provider that has one."""
+    """Return the newest report of each provider that has one."""
     return [report for adapter in registry.SMS_ADAPTERS if (report := newest(adapter.name))]
 
 
@@ -17,7 +22,7 @@ def newest(provider: str) -> Reconciliation | None:
 
 
 def evidence(provider: str, unknown_since: datetime | None = None) -> str:
-    """What the newest bill that could be read suggests about unknown outcomes, unless it cannot hold this one."""
+    """Say what the newest bill suggests about unknown outcomes, unless it cannot hold a call made at that time."""
     reports = Reconciliation.objects.filter(provider=provider).exclude(status=Reconciliation.Status.FAILED)
     report = reports.order_by("created_at", "id").defer("readings").last()
     if not (report and report.evidence and report.since):

@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 
 def billing_providers() -> list[Provider]:
-    """Also one that no longer sends: its key can still be used."""
+    """Return the providers that have a bill, also one that no longer sends: its key can still be used."""
     return [p for p in registry.configured().values() if isinstance(p, ReadsUsage | ListsMessages)]
 
 
@@ -34,7 +34,7 @@ def reconcile_all(seconds: float = math.inf) -> list[Reconciliation]:
 
 
 def reconcile(provider: Provider, pace: Pace) -> Reconciliation:
-    """Always keeps a report: a bill that cannot be compared gives a failed one."""
+    """Compare one bill and keep the report. A bill that cannot be compared gives a failed report."""
     report = Reconciliation(provider=provider.name)
     try:
         verdict.conclude(report, provider.label, _compare(provider, report, pace))

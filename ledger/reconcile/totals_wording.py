@@ -6,29 +6,30 @@ from django.conf import settings
 
 from ledger.providers.reads import Usage
 from ledger.reconcile import windows
-from ledger.reconcile.expected import Doubt, Expected
-from ledger.reconcile.fit import Counting, Fit, rounding, try_readings
+from ledger.reconcile.call_groups import Kind
+from ledger.reconcile.expected import Expected
+from ledger.reconcile.fit import SOME_OTHER_CALLS, Fit, could_hide
 from ledger.reconcile.look_ups import LookUps
-from ledger.reconcile.words import SOMETHING_ELSE, between, money
+from ledger.reconcile.words import SOMETHING_ELSE, between, money, no_gap
 from ledger.values.plurals import counted
 
-
-def agreement(usage: Usage, best: Fit) -> str:
-    return (
-        f"The bill agrees with the ledger: it has {_bill(usage)}, "
-        f"and the ledger allows {between(best.calls_low, best.calls_high)}."
-    )
+# Closest first, each with the window that it reads.
+Readings = list[tuple[Fit, Expected]]
 
 
-def gap(usage: Usage, fits: list[Fit]) -> str:
-    best = fits[0]
-    size = ("at least " if best.calls_low < best.calls_high else "") + counted(abs(best.calls_gap), "send")
-    if best.calls_gap > 0:
+def agreement(usage: Usage, closest: Fit, hidden: int) -> str:
+    allowed = between(closest.calls_low, closest.calls_high)
+    return f"{no_gap(hidden)} It has {_bill(usage)}, and the ledger allows {allowed}."
+
+
+def gap(usage: Usage, closest: Fit) -> str:
+    size = ("at least " if closest.calls_low < closest.calls_high else "") + counted(abs(closest.calls_gap), "send")
+    if closest.calls_gap > 0:
         return f"The bill has {size} that the ledger does not; {SOMETHING_ELSE}."
-    if best.calls_gap < 0:
+    if closest.calls_gap < 0:
         return f"The ledger has {size} that the bill does not."
-    difference = money(abs(best.cost_gap), usage.currency)
-    if best.cost_gap > 0:
+    difference = money(abs(closest.cost_gap), usage.currency)
+    if closest.cost_gap > 0:
         return (
             f"The bill costs at least {difference} more than the ledger's sends, though its count fits; "
             f"{SOMETHING_ELSE}, or the prices quoted were not those charged."
@@ -36,21 +37,30 @@ def gap(usage: Usage, fits: list[Fit]) -> str:
     return f"The bill costs at least {difference} less than the prices quoted for the ledger's sends."
 
 
-def explanation(headroom: int) -> str:
-    more = counted(headroom + 1, "more send")
-    return (
-        f"An earlier explanation covers this gap, which would have shown again with {more} at most. "
-        "A new send that merely replaces one that has aged out shows when the explanation lapses."
+def notes(usage: Usage, readings: Readings, hidden: int, checked: LookUps) -> Iterator[str]:
+    closest, expected = readings[0]
+    yield f"The bill for {counted(usage.days, 'day')} has {_bill(usage)}, and lists {usage.failed_calls:,} as failed."
+    allowed = between(closest.calls_low, closest.calls_high)
+    yield (
+        f"Closest reading: {windows.describe(closest.window, usage.days)}, counting {closest.counting}. The ledger "
+        f"then has {counted(expected.certain.total(), 'certain send')} for "
+        f"{money(expected.certain_cost, usage.currency)}, and allows {allowed} calls."
     )
-
-
-def notes(usage: Usage, expected: Expected, fits: list[Fit], checked: LookUps) -> list[str]:
-    return [
-        *_comparison(usage, expected, fits[0]),
-        *_uncertainty(usage, expected),
-        *_blind_spots([fit for fit in fits if not fit.ruled_out]),
-        *_checks(usage, expected, fits, checked),
-    ]
+    if expected.possible:
+        doubts = ", ".join(f"{sends:,} {doubt}" for doubt, sends in sorted(expected.doubts().items()))
+        yield f"Sends that may or may not be on the bill: {doubts}."
+    unpriced = sum(sends for price, sends in expected.certain.items() if price.least < price.most)
+    if usage.cost_micros is None:
+        yield "The bill is not yet priced, so only the calls were compared."
+    elif unpriced:
+        yield f"Not yet priced in the ledger: {counted(unpriced, 'send')}. Their cost is bounded by their segments."
+    if settings.SMSGUARD_BILL_LAG:
+        yield f"An outside send of the last {settings.SMSGUARD_BILL_LAG:,g} s may not be on the bill yet."
+    yield from _blind_spots(usage, readings, hidden)
+    if checked.made:
+        yield f"Looked up {counted(checked.made, 'id')} that the provider had never confirmed."
+    if checked.left:
+        yield f"Still unconfirmed: {counted(checked.left, 'id')}. One that was never sent could hide an outside send."
 
 
 def _bill(usage: Usage) -> str:
@@ -58,68 +68,37 @@ def _bill(usage: Usage) -> str:
     return f"{counted(usage.calls, 'call')} {cost}"
 
 
-def _comparison(usage: Usage, expected: Expected, best: Fit) -> Iterator[str]:
-    yield f"The bill for {counted(usage.days, 'day')} has {_bill(usage)}, and lists {usage.failed_calls:,} as failed."
-    window = windows.describe(best.window, usage.days)
-    yield (
-        f"Closest reading: {window[0].lower()}{window[1:]}, counting {best.counting}. The ledger then has "
-        f"{counted(expected.certain.total(), 'certain send')} for {money(expected.certain_cost, usage.currency)}, "
-        f"and allows {between(best.calls_low, best.calls_high)} calls."
-    )
-
-
-def _uncertainty(usage: Usage, expected: Expected) -> Iterator[str]:
-    if doubts := [f"{expected.doubts[doubt]:,} {doubt}" for doubt in Doubt if expected.doubts[doubt]]:
-        yield f"Sends that may or may not be on the bill: {', '.join(doubts)}."
-    if usage.cost_micros is None:
-        yield "The bill is not yet priced, so only the calls were compared."
-    elif unpriced := expected.certain[None]:
-        yield f"Not yet priced in the ledger: {counted(unpriced, 'send')}. The cost has no upper limit until then."
-    if settings.SMSGUARD_BILL_LAG:
-        yield f"An outside send of the last {settings.SMSGUARD_BILL_LAG:,g} s may not be on the bill yet."
-
-
-def _blind_spots(live: list[Fit]) -> Iterator[str]:
-    if not (fitting := [fit for fit in live if fit.fits]):
-        if len({fit.calls_gap > 0 for fit in live if fit.calls_gap and fit.counting != Counting.SOME}) > 1:
+def _blind_spots(usage: Usage, readings: Readings, hidden: int) -> Iterator[str]:
+    if not readings[0][0].fits:
+        if len({one.calls_gap > 0 for one, _ in readings if one.calls_gap and one.counting != SOME_OTHER_CALLS}) > 1:
             yield "The bill lies between two readings and fits neither, so the gap's size and direction are uncertain."
         return
-    hidden, by_chance = max(fit.could_hide for fit in fitting), max(fit.could_hide for fit in live)
+    by_chance = max(could_hide(usage, expected) for _, expected in readings)
     if hidden:
         yield f"Up to {counted(hidden, 'outside send')} could be hiding among the uncertain ones."
     if by_chance > hidden:
         yield (
-            f"If a narrower reading is the true one, up to {counted(by_chance, 'outside send')} could be hiding, "
-            "but only by making up the difference between the two readings."
+            f"If a narrower window is the true one, up to {counted(by_chance, 'outside send')} could be hiding, "
+            "but only by making up the difference between the two windows."
         )
     if not by_chance:
         yield "Every send on the bill is accounted for: a single outside send would have shown."
 
 
-def _checks(usage: Usage, expected: Expected, fits: list[Fit], checked: LookUps) -> Iterator[str]:
-    if (strange := usage.failed_calls - expected.possible_failures) > 0:
-        yield f"The bill lists {counted(strange, 'failed call')} more than the ledger can account for."
-    if ruled_out := {fit.name for fit in fits if fit.ruled_out}:
-        yield f"Earlier bills rule out {len(ruled_out)} of the {len({fit.name for fit in fits})} readings."
-    if checked.made:
-        yield f"Looked up {counted(checked.made, 'id')} that the provider had never confirmed."
-    if checked.left:
-        yield f"Still unconfirmed: {counted(checked.left, 'id')}. One that was never sent could hide an outside send."
-
-
-def evidence(usage: Usage, expectations: list[Expected], fits: list[Fit]) -> str:
-    """Only what every reading that fits agrees on."""
-    fitting = [fit for fit in fits if fit.fits and not fit.ruled_out]
-    names = {fit.name for fit in fitting if fit.counting != Counting.SOME} or {fit.name for fit in fitting}
-    shares = [
-        _unknowns_billed(usage, expected, fit)
-        for expected in expectations
-        for fit in try_readings(usage, [expected])
-        if fit.fits and fit.name in names
-    ]
-    if not any(unknowns for _, _, unknowns in shares):
+def evidence(usage: Usage, readings: Readings) -> str:
+    """Say how many calls with an unknown outcome went out, as far as every reading that fits agrees."""
+    fitting = [(one, expected) for one, expected in readings if one.fits]
+    exact = [(one, expected) for one, expected in fitting if one.counting != SOME_OTHER_CALLS]
+    counts, unknowns = [], 0
+    for one, expected in exact or fitting:
+        own = expected.doubts()[Kind.UNKNOWN]
+        most = min(one.most_possible, own) if could_hide(usage, expected) else 0
+        others = expected.doubts().total() - own
+        counts += [min(max(one.fewest_possible - others, 0), most), most]
+        unknowns = max(unknowns, own)
+    if not unknowns:
         return ""
-    fewest, most, unknowns = min(s[0] for s in shares), max(s[1] for s in shares), max(s[2] for s in shares)
+    fewest, most = min(counts), max(counts)
     calls = f"{counted(unknowns, 'call')} with an unknown outcome"
     if most == 0:
         finding = f"The totals suggest that none went out of the {calls}."
@@ -128,12 +107,3 @@ def evidence(usage: Usage, expectations: list[Expected], fits: list[Fit]) -> str
     else:
         finding = f"The totals suggest that {between(fewest, most)} went out of the {calls}, and cannot say which."
     return f"{finding} This is evidence only; nothing was settled."
-
-
-def _unknowns_billed(usage: Usage, expected: Expected, fit: Fit) -> tuple[int, int, int]:
-    """The fewest and the most, and out of how many."""
-    unknowns = expected.doubts[Doubt.UNKNOWN]
-    if usage.cost_micros is not None and usage.cost_micros - expected.certain_cost <= rounding(usage.cost_micros):
-        return 0, 0, unknowns
-    others = expected.possible.total() - unknowns
-    return max(fit.fewest_possible - others, 0), min(fit.most_possible, unknowns), unknowns

@@ -8,7 +8,7 @@ from django.db.models import Q
 from ledger import deadlines
 from ledger.models import Attempt
 from ledger.providers.reads import CLOCK_SKEW, Delivery, Listed
-from ledger.reconcile.lots import NO_ANSWER, reached
+from ledger.reconcile.call_groups import NO_ANSWER, reached
 from ledger.values.look_alike import essence
 
 
@@ -75,5 +75,8 @@ def _could_have_made(attempt: Attempt, row: Listed) -> bool:
 
 def _alike(attempt: Attempt, row: Listed) -> bool:
     in_time = -CLOCK_SKEW <= row.created_at - attempt.started_at <= deadlines.lease() + CLOCK_SKEW
-    # Twilio may put a notice before our words. A list without texts, as Vonage's is, carries references.
-    return in_time and bool(row.text) and essence(attempt.message.text) in essence(row.text)
+    if not row.text:
+        # We ask Twilio to discard a sensitive text. Vonage lists no texts, but its rows carry our references.
+        return in_time and attempt.message.sensitive and not row.receipt.attempt_id
+    # Twilio may put a notice before our words.
+    return in_time and essence(attempt.message.text) in essence(row.text)

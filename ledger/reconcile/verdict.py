@@ -45,7 +45,7 @@ def fail(provider: str, label: str, cause: str) -> Reconciliation:
 
 
 def close_alerts_up_to(report: Reconciliation) -> None:
-    """Those of this gap as it grew, and none that a later report raised."""
+    """Close the alerts of this gap as it grew, and none that a later report raised."""
     alerted = Reconciliation.objects.filter(provider=report.provider, alerted=True, id__lte=report.id)
     dismiss(Alert.objects.filter(kind="bill_gap", path__in=[_path(earlier) for earlier in alerted.only("id")]))
 
@@ -54,8 +54,8 @@ def _named_gaps(report: Reconciliation, label: str) -> list[Gap]:
     gaps = []
     counts = report.discrepancies.values("kind").annotate(
         total=Count("*"),
-        open=Count("id", filter=Q(explained=False)),
-        new=Count("id", filter=Q(explained=False, alerted=False)),
+        open=Count("id", filter=Q(explanation=None)),
+        new=Count("id", filter=Q(explanation=None, alerted=False)),
     )
     for row in counts.order_by("kind"):
         sends = counted(row["total"], "send")
@@ -72,7 +72,7 @@ def _named_gaps(report: Reconciliation, label: str) -> list[Gap]:
 
 
 def _since_last(report: Reconciliation, kind: Q) -> str:
-    """An alert's key. Runs that follow the same report share it, so two at once raise one alert."""
+    """Return an alert's key. Runs that follow the same report share it, so two at once raise one alert."""
     last = Reconciliation.objects.filter(kind, provider=report.provider).order_by("id").last()
     return f"{report.provider}:after-{last.id if last else 0}"
 

@@ -22,7 +22,7 @@ def bill_lag() -> timedelta:
 
 
 def possible_windows(days: int, asked_at: datetime, answered_at: datetime) -> list[Window]:
-    """A bill that runs behind may be an old snapshot, whose edge is then behind by as much."""
+    """Return every window that the bill may have. One that runs behind may be an old snapshot, with an older edge."""
     taken_from, span = asked_at - bill_lag(), days * DAY
     windows = [Window("rolling", taken_from - span, answered_at - span)]
     midnight = (taken_from - CLOCK_SKEW).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -36,7 +36,7 @@ def possible_windows(days: int, asked_at: datetime, answered_at: datetime) -> li
 
 def describe(name: str, days: int) -> str:
     return {
-        "rolling": f"The last {days} × 24 hours",
-        "calendar": f"Today and the {days - 1} UTC days before",
-        "calendar+1": f"Today and the {days} UTC days before",
+        "rolling": f"the last {days} × 24 hours",
+        "calendar": f"today and the {days - 1} UTC days before",
+        "calendar+1": f"today and the {days} UTC days before",
     }[name]

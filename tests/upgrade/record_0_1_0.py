@@ -171,11 +171,13 @@ def in_the_sandbox(recorder, app):
 
 
 def bills(infrai, twilio, clock):
-    """Infrai's gap is explained, and a later report inherits that. Twilio's stays open."""
+    """Infrai's gap is explained, and a later report inherits that. Twilio's is explained, and then grows."""
     infrai.send_outside(6, at=clock.now().timestamp() - 1800)
     twilio.send_outside(1, at=clock.now().timestamp() - 1800)
     reports = {report.provider: report for report in reconcile_all()}
     explain(reports["infrai"], by="olga", note="Sent by the old cron job")
+    explain(reports["twilio"], by="olga", note="A test by hand")
+    twilio.send_outside()
     clock.advance(hours=1)
     statuses = {report.provider: report.status for report in reconcile_all()}
     assert (statuses["infrai"], statuses["twilio"]) == ("explained", "gap")

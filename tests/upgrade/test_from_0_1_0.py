@@ -1,6 +1,7 @@
 """A ledger of 0.1.0 is taken to the latest migration, as a server does when it starts, and then used."""
 
 from datetime import datetime
+from decimal import Decimal
 from html import escape
 from uuid import UUID
 
@@ -10,7 +11,8 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from ledger.actions import approve, pause, review, users
-from ledger.models import Agent, Message
+from ledger.models import Agent, Attempt, Discrepancy, Message, Reconciliation
+from ledger.reconcile.run import reconcile_all
 from ledger.states import State, Succession
 from smsguard import startup
 from tests.support.caller import Caller, number, work
@@ -22,6 +24,13 @@ CALLS, TABLES = RECORDED["calls"], RECORDED["tables"]
 RENAMED = {
     ("ledger_message", "resend_of_id"): "predecessor_id",
     ("ledger_message", "resent_as_id"): "successor_id",
+}
+REWRITTEN = {
+    # assert_explained_gaps_stay_explained checks these two.
+    ("ledger_reconciliation", "explanation_id"),
+    ("ledger_discrepancy", "explained"),
+    # It only lists the days whose totals must be counted again.
+    ("ledger_tally", "stale_days"),
 }
 
 
@@ -38,13 +47,14 @@ def message(name):
     return Message.objects.get(id=CALLS[name]["id"])
 
 
-def test_everything_that_was_stored_is_read_whole(callers):
+def test_everything_that_was_stored_is_read_whole(callers, infrai):
     """One test, because each upgrade takes seconds."""
     assert {row["state"] for row in TABLES["ledger_message"]} == set(State)
     assert_every_value_is_kept()
     assert_the_api_answers_as_before(callers)
     assert_users_keep_their_passwords_and_roles()
     assert_the_console_shows_every_row()
+    assert_explained_gaps_stay_explained(infrai)
 
 
 def assert_every_value_is_kept():
@@ -56,6 +66,8 @@ def assert_every_value_is_kept():
             if table == "ledger_tally":
                 upgraded |= {f"{name}_today": n for name, n in upgraded["days"][row["day"]].items()}
             for old_column, value in row.items():
+                if (table, old_column) in REWRITTEN:
+                    continue
                 column = RENAMED.get((table, old_column), old_column)
                 expected = value if column.endswith("_today") else meta.get_field(column).to_python(value)
                 assert upgraded[column] == expected, (table, column, row)
@@ -124,6 +136,19 @@ def assert_the_console_shows_every_row():
     assert "Thanks, see you at 3" in read(
         f"recipient/?channel=sms&to={message('answered').recipient.replace('+', '%2B')}"
     )
+
+
+def assert_explained_gaps_stay_explained(infrai):
+    infrai.metered += [(at, kind, Decimal(cost)) for at, kind, cost in RECORDED["infrai_metered"]]
+    Attempt.objects.update(polls=1)
+    reconcile_all()
+
+    reports = Reconciliation.objects.exclude(provider="vonage").order_by("provider", "id")
+    standing = [(report.status, *(event.note for event in report.explanations)) for report in reports]
+    cron_job, by_hand = ("explained", "Sent by the old cron job"), "A test by hand"
+    assert standing == [cron_job] * 3 + [("explained", by_hand), ("gap", by_hand)]
+    explained = Discrepancy.objects.exclude(explanation=None).values_list("id", flat=True)
+    assert list(explained) == [row["id"] for row in TABLES["ledger_discrepancy"] if row["explained"]]
 
 
 def test_old_keys_still_dedupe_and_old_opt_outs_still_refuse(callers, infrai):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ledger.models import Discrepancy, Reconciliation
-from ledger.reconcile import history
+from ledger.reconcile import fit, reading
 from ledger.reconcile.run import reconcile_all
 from ledger.reconcile.words import money
 from ledger.values.money import as_decimal
@@ -33,17 +33,20 @@ class Command(LedgerCommand):
 def _as_text(reports: list[Reconciliation]) -> Iterator[str]:
     for report in reports:
         yield f"{report.provider}: {report.get_status_display()}. {report.summary}"
+        for event in report.explanations:
+            yield f"  Explained by {event.actor} on {event.at:%Y-%m-%d}: {event.note!r}"
         yield from (f"  {note}" for note in [*report.notes, report.evidence] if note)
-        for row in report.discrepancies.order_by("explained", "sent_at")[:MOST_PRINTED]:
+        for row in report.discrepancies.order_by(reading.UNEXPLAINED_FIRST, "sent_at")[:MOST_PRINTED]:
             detail = f"message {row.message_id}" if row.message_id else money(row.cost_micros, row.currency)
             line = f"{row.kind:8}{row}  {row.sent_at:%Y-%m-%d %H:%M:%S}  {row.masked_recipient}  {detail}"
-            yield f"  {ascii(line)[1:-1]}{'  (explained)' * row.explained}"
-        if (more := report.discrepancies.count() - MOST_PRINTED) > 0:
+            yield f"  {ascii(line)[1:-1]}{'  (explained)' * bool(row.explanation_id)}"
+        more = report.discrepancies.count() - MOST_PRINTED
+        if more > 0:
             yield f"  and {more:,} more; --json and the console name them all."
 
 
 def _as_json(reports: list[Reconciliation]) -> Iterator[str]:
-    """Written piece by piece, because a report can name a million ids."""
+    """Write the reports piece by piece, because a report can name a million ids."""
     yield '{"reports": ['
     for index, report in enumerate(reports):
         yield "," * bool(index) + json.dumps(_report(report)).removesuffix("}") + ', "discrepancies": ['
@@ -61,13 +64,11 @@ def _report(report: Reconciliation) -> dict[str, Any]:
         "created_at": report.created_at.isoformat(),
         "since": report.since and report.since.isoformat(),
         "readings": [
-            {
-                name: getattr(fit, name)
-                for name in ("window", "counting", "calls_low", "calls_high", "fits", "ruled_out")
-            }
-            | {"cost_low": _decimal(fit.cost_low), "cost_high": _decimal(fit.cost_high)}
-            for fit in history.restored(report.readings)
+            {name: getattr(one, name) for name in ("window", "counting", "calls_low", "calls_high", "fits")}
+            | {"cost_low": _decimal(one.cost_low), "cost_high": _decimal(one.cost_high)}
+            for one in fit.restored(report.readings)
         ],
+        "explanations": [{"by": e.actor, "at": e.at.isoformat(), "note": e.note} for e in report.explanations],
     }
 
 
@@ -80,7 +81,7 @@ def _discrepancy(row: Discrepancy) -> dict[str, Any]:
         "to": row.masked_recipient,
         "cost": _decimal(row.cost_micros),
         "currency": row.currency,
-        "explained": row.explained,
+        "explained": bool(row.explanation_id),
     }
 
 

@@ -66,6 +66,28 @@ def test_a_named_gap_alerts_once_and_an_explanation_covers_only_its_ids(caller, 
     assert (named(old), named(report)) == ({("extra", first.id)}, {("extra", second.id)})
 
 
+def test_a_later_report_says_who_explained_each_part_of_its_gap(caller, fake):
+    for operator in ("ann", "bob"):
+        fake.send_outside()
+        first, second = reconcile(), reconcile()
+        explain(first, by=operator, note=f"A test by {operator}")
+        second.refresh_from_db()
+        assert second.status == "explained"
+
+    assert [event.note for event in reconcile().explanations] == ["A test by ann", "A test by bob"]
+
+
+@only_twilio
+@pytest.mark.parametrize(("sensitive", "extra"), [(True, 0), (False, 1)])
+def test_a_row_without_its_text_can_be_only_a_sensitive_unknown(caller, fake, sensitive, extra):
+    fake.queue(drop(accepted=True))
+    caller.send()
+    Message.objects.update(sensitive=sensitive)
+    fake.accepted[0].text = ""
+
+    assert reconcile().extra == extra
+
+
 def test_a_lost_answer_is_evidence_and_hides_no_other_send_to_that_number(caller, fake):
     fake.queue(drop(accepted=True))
     caller.send()

@@ -28,6 +28,7 @@ def test_an_operator_explains_a_gap_and_the_note_stays_text(gap):
 
     assert ("Gap explained" in page, MARKUP in page, "&lt;script&gt;alert" in page) == (True, False, True)
     assert Event.objects.get(kind="gap_explained").actor == "operator"
+    assert "Explained by operator" in client.get(f"{LIST}{reconcile().id}/change/").text
     assert "no gap left" in client.post(f"{LIST}{gap.id}/explain/", {"note": "Again"}).text
 
 

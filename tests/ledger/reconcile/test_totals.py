@@ -64,6 +64,49 @@ def test_failed_calls_may_be_counted_and_still_hide_no_outside_send(caller, infr
         assert reconcile().status == "gap"
 
 
+@pytest.mark.parametrize("went_out", [False, True])
+@pytest.mark.parametrize("outside", [0, 3, 25])
+def test_unknowns_hide_no_more_than_they_can_cost_and_the_headline_says_how_many(caller, infrai, went_out, outside):
+    infrai.queue(*[refuse("INVALID_ARGUMENT")] * 25, *[drop(accepted=went_out)] * 4)
+    send(caller, 25 + 4 + 45)
+    infrai.send_outside(outside)
+
+    report = reconcile()
+
+    beyond_the_certain = outside + 4 * went_out
+    assert report.status == ("gap" if beyond_the_certain > 4 else "clean")
+    if 0 < beyond_the_certain <= 4:
+        assert f"up to {beyond_the_certain} outside sends could be hiding" in report.summary
+        assert report.tone != "good"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cost", "status"),
+    [
+        ({"text": "a" * 400}, 3 * 0.007475, "clean"),
+        ({"text": "a" * 400}, 4 * 0.007475, "gap"),
+        ({"to": "+447400123456"}, 0.5, "clean"),
+        ({"to": "+447400123456"}, 0.6, "gap"),
+    ],
+)
+def test_an_unknown_may_cost_its_segments_at_its_countrys_price_or_a_cautious_one(caller, infrai, fields, cost, status):
+    send(caller)
+    infrai.price = Decimal(f"{cost:.6f}")
+    infrai.queue(drop(accepted=True))
+    send(caller, **fields)
+
+    assert reconcile().status == status
+
+
+def test_a_send_without_a_price_is_bounded_too(caller, infrai, monkeypatch):
+    _, unpriced = send(caller, 2)
+    Attempt.objects.filter(message=unpriced["id"]).update(cost_micros=None, polls=1)
+    assert reconcile().status == "clean"
+
+    alter_bill(infrai, monkeypatch, lambda row: {"cost": row["cost"] * 1.5})
+    assert reconcile().status == "gap"
+
+
 def test_an_unpriced_unknown_does_not_let_failed_calls_hide_outside_sends(caller, infrai):
     infrai.queue(drop(accepted=True), *[refuse("INVALID_ARGUMENT")] * 8)
     send(caller, 10)

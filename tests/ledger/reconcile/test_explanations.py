@@ -3,12 +3,12 @@ from datetime import timedelta
 import pytest
 
 from ledger.errors import Invalid, NotPossible
-from ledger.models import Alert, Event, Job
+from ledger.models import Alert, Event, Reconciliation
 from ledger.reconcile.explain import explain
 from tests.fakes.infrai import DAY, Bill
 from tests.fakes.script import drop
 from tests.ledger.reconcile.conftest import NOON
-from tests.ledger.reconcile.helpers import alerts, forget, reconcile, send
+from tests.ledger.reconcile.helpers import alerts, forget, reconcile, said, send
 
 
 def test_a_gap_alerts_once_and_again_when_it_grows(caller, infrai, clock):
@@ -114,13 +114,47 @@ def test_an_explanation_needs_a_note_and_a_gap_and_is_recorded_once(caller, infr
     assert list(Event.objects.filter(kind="gap_explained").values_list("actor", "note")) == [("ann", "Mine")]
 
 
-def test_explaining_an_older_report_asks_for_a_new_one_which_it_covers(caller, infrai):
+def standing():
+    reports = Reconciliation.objects.order_by("id")
+    return [(report.status, *(event.actor for event in report.explanations)) for report in reports]
+
+
+def test_an_explanation_covers_every_report_of_that_gap_and_none_in_which_it_grew(caller, infrai):
     infrai.send_outside()
-    older, _ = reconcile(), reconcile()
+    reconcile()
+    infrai.send_outside()
+    _, chosen, _ = reconcile(), reconcile(), reconcile()
 
-    explain(older, by="ann", note="Mine")
+    explain(chosen, by="ann", note="Mine")
+    reconcile()
+    infrai.send_outside()
+    reconcile()
+    reconcile()
 
-    assert (Job.objects.get().name, reconcile().status) == ("reconcile", "explained")
+    assert standing() == [("explained", "ann")] * 5 + [("gap",)] * 2
+
+
+def test_an_explanation_does_not_reach_back_to_an_earlier_gap(caller, infrai, clock):
+    infrai.send_outside(at=clock.now().timestamp() - 29 * DAY)
+    reconcile()
+    clock.advance(days=2)
+    reconcile()
+    infrai.send_outside()
+
+    explain(reconcile(), by="ann", note="Mine")
+
+    assert standing() == [("gap",), ("clean",), ("explained", "ann")]
+
+
+def test_a_gap_that_shrank_and_grew_again_is_not_explained(caller, infrai, clock):
+    infrai.send_outside(5, at=clock.now().timestamp() - 29 * DAY)
+    infrai.send_outside()
+    explain(reconcile(), by="ann", note="Mine")
+    clock.advance(days=2)
+    reconcile()
+    infrai.send_outside()
+
+    assert (reconcile().status, reconcile().status, alerts()) == ("gap", "gap", 2)
 
 
 def steady_traffic(caller, clock):
@@ -129,26 +163,12 @@ def steady_traffic(caller, clock):
         send(caller, 2)
 
 
-@pytest.mark.parametrize(("days", "status"), [(2, "clean"), (3, "gap")])
-def test_a_window_that_bills_kept_falling_below_is_ruled_out(caller, infrai, clock, days, status):
+def test_outside_sends_that_exactly_mimic_a_wider_window_are_stated(caller, infrai, clock):
     infrai.bill = Bill(window="calendar")
     steady_traffic(caller, clock)
-    for day in range(days):
-        clock.set(NOON + timedelta(days=30 + day))
-        assert reconcile().status == "clean"
-    clock.advance(days=1)
-
-    # Exactly what a wider window would add.
+    clock.set(NOON + timedelta(days=33))
     infrai.send_outside(2)
 
-    assert reconcile().status == status
-
-
-def test_outside_sends_that_mimic_a_wider_window_never_rule_out_the_true_one(caller, infrai, clock):
-    infrai.bill = Bill(window="calendar")
-    steady_traffic(caller, clock)
-    infrai.send_outside(2, at=(NOON + timedelta(days=4)).timestamp())
-
-    for day in range(30, 36):
-        clock.set(NOON + timedelta(days=day))
-        assert reconcile().status == "clean"
+    assert "up to 2 outside sends could be hiding" in said(reconcile())
+    infrai.send_outside()
+    assert reconcile().status == "gap"
