@@ -22,6 +22,7 @@ class LookUps(NamedTuple):
 
 
 def confirm(provider: Provider, attempts: QuerySet[Attempt], billed_by: datetime, pace: Pace) -> LookUps:
+    """Look up the newest unconfirmed ids, within a bound on their number and time, and record the answers."""
     unconfirmed = attempts.filter(
         provider_message_id__gt="", delivery="", polls=0, missing_at=None, started_at__lte=billed_by
     )
@@ -31,12 +32,12 @@ def confirm(provider: Provider, attempts: QuerySet[Attempt], billed_by: datetime
     for attempt in chosen[:MOST_LOOK_UPS]:
         pace.check()
         try:
-            heard = questions.ask(provider, attempt)
+            result = questions.ask(provider, attempt)
         except ProviderError:
             # The totals can be compared without; the report says how many ids went unchecked.
             break
         with open_book(attempt.message.agent_id) as book:
-            questions.record(book, [heard])
+            questions.record([(book, result)])
         made += 1
         if time.monotonic() > ends_at:
             break

@@ -76,7 +76,9 @@ def assert_every_value_is_kept():
 def assert_the_api_answers_as_before(callers):
     for message_id, before in RECORDED["answers"].items():
         now = callers[Message.objects.get(id=message_id).agent.name].look(before)
-        assert_includes(now, {name: value for name, value in before.items() if name != "hint"})
+        # The hint is prose, and a detail that 0.1.0 left empty may have been given words.
+        kept = {name: value for name, value in before.items() if name != "hint" and (name, value) != ("detail", "")}
+        assert_includes(now, kept)
     devices = callers["app"].get("/v1/devices", user_id="user-1").json()["results"]
     assert [device["device_id"] for device in devices] == ["phone"]
     assert Caller(None, RECORDED["revoked_key"]).get("/v1/messages").status_code == 401

@@ -6,7 +6,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("ledger", "0016_drop_old_counts"),
+        ("ledger", "0018_consent_of_old_opt_outs"),
     ]
 
     operations = [

@@ -5,7 +5,7 @@ from django.db import migrations
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("ledger", "0018_link_old_explanations"),
+        ("ledger", "0020_link_old_explanations"),
     ]
 
     operations = [

@@ -17,6 +17,6 @@ def link_explanations(apps: Apps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("ledger", "0017_discrepancy_explanation")]
+    dependencies = [("ledger", "0019_discrepancy_explanation")]
 
     operations = [migrations.RunPython(link_explanations, migrations.RunPython.noop)]
