@@ -74,7 +74,7 @@ def conclude(book: Book, message: Message) -> None:
     best = min(targets, key=lambda progress: _PRECEDENCE.index(progress.state))
     # A hold or a final verdict gives way to nothing but a late acceptance.
     stands = message.state in NOT_SENT or (message.state == State.HELD and not message.halt)
-    if stands and best.state not in WENT_OUT:
+    if stands and best.state not in (*WENT_OUT, message.state):
         return
     book.move(message, best.state, best.code, best.detail)
     message.due_at = min((at for progress in targets for at in progress.next_calls.values()), default=None)

@@ -12,7 +12,7 @@ from ledger.core.book import Book
 from ledger.core.content import storable
 from ledger.models import Attempt, Event, Message, Part
 from ledger.providers.base import Answer, Outcome
-from ledger.recipients import devices, opt_outs
+from ledger.recipients import conversations, devices, opt_outs
 from ledger.sending.dispatch import Call
 from ledger.states import Channel, Halt
 
@@ -87,9 +87,9 @@ def _record(book: Book, message: Message, attempt: Attempt, result: Result) -> N
     _copy_outcome(book, message, attempt, answer)
     if answer.opted_out and message.channel == Channel.SMS:
         attempt.error_code = Halt.OPTED_OUT.value
-        opt_outs.add_from_provider(
-            result.call.outbound.to, attempt.provider, sandbox=message.sandbox, erased=not message.recipient
-        )
+        facts = {"sandbox": message.sandbox, "erased": not message.recipient}
+        if opt_outs.add_from_provider(result.call.outbound.to, attempt.provider, sender=attempt.sender, **facts):
+            conversations.announce_opt_out_in(book, message)
     if answer.token:
         devices.heed_verdict(attempt, answer)
 

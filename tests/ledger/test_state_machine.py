@@ -11,7 +11,7 @@ from itertools import product
 import pytest
 from django.db import connection, transaction
 from django.utils import timezone
-from hypothesis import HealthCheck
+from hypothesis import HealthCheck, Phase
 from hypothesis import settings as search
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -389,6 +389,8 @@ def test_any_order_of_moves_keeps_the_promises(db, configure, settings, monkeypa
         max_examples=int(os.environ.get("STATE_MACHINE_EXAMPLES", 40)),
         stateful_step_count=25,
         derandomize=True,
+        # Shrinking a failure takes many minutes, so it is left to the longer search.
+        phases=list(Phase) if "STATE_MACHINE_EXAMPLES" in os.environ else [Phase.generate],
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
