@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from ledger.alerts.checks import agents, queues, services
+from ledger.alerts.checks import agents, queues, services, spending
 from ledger.alerts.trouble import Trouble
 from ledger.states import State
 
@@ -25,6 +25,8 @@ CHECKS = {
     "expired": Check(partial(queues.to_review, State.EXPIRED)),
     "backlog": Check(agents.old_backlog, says_all_clear=True),
     "runaway": Check(agents.runaways),
+    "near_limit": Check(spending.near_limits),
+    "new_country": Check(spending.new_countries),
     "event_webhook": Check(agents.dead_webhooks, says_all_clear=True),
     "breaker": Check(services.open_breakers, says_all_clear=True),
     "undelivered": Check(services.undelivered),
