@@ -5,6 +5,7 @@ import textwrap
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import httpx
@@ -20,7 +21,7 @@ AGENT = "smsguard-demo"
 BUDGET = 3
 # Set afresh each time, so that neither the installation's limits nor earlier demos change the story.
 SETTINGS = {"run_budget": BUDGET, "daily_limit": 10**6, "recipient_limit": 10**6, "require_approval": False}
-CUSTOMER, ENGINEER = "+14155550142", "+14155550177"
+CUSTOMER, ENGINEER, NEIGHBOUR = "+14155550142", "+14155550177", "+14155550163"
 LONGEST_WAIT = 45
 WORKER_STARTS_WITHIN = 5
 
@@ -31,7 +32,7 @@ Answer = dict[str, Any]
 def play(url: str, say: Say) -> None:
     try:
         # A proxy from the environment could not reach this machine's loopback.
-        with httpx.Client(base_url=url, timeout=30, mounts={"all://127.0.0.1": None, "all://localhost": None}) as http:
+        with httpx.Client(base_url=url, timeout=60, mounts={"all://127.0.0.1": None, "all://localhost": None}) as http:
             _check_server(http, url)
             with _test_key() as key:
                 http.headers["Authorization"] = f"Bearer {key}"
@@ -86,6 +87,7 @@ class Story:
         self._holds()
         unsettled = self._failures()
         self._push()
+        self._conversation()
         if self._worker_runs():
             self._endings(unsettled)
         else:
@@ -134,12 +136,25 @@ class Story:
             push = {"run_id": f"reply-{self.ticket}", "purpose": "reply", "user_id": user, "title": "Support"}
             self._show("reply", user, words, self._call("POST", "/v1/push/send", push | {"text": words}))
 
+    def _conversation(self) -> None:
+        self.say("\nIt asks a question, and hears the reply. Each reply can be answered once, in any words.")
+        run_id = f"booking-{self.ticket}"
+        text = partial(self._text, "booking", NEIGHBOUR, run_id=run_id)
+        text("Can we visit for #? Reply YES.")
+        self._call("POST", "/v1/sandbox/replies", {"from": NEIGHBOUR, "text": "YES, after 3 if you can"})
+        for reply in self._call("GET", f"/v1/replies?run_id={run_id}&wait={LONGEST_WAIT}")["results"]:
+            self.say(f"  {'':<10} {reply['from']:<17} {reply['text']:<42} <- their reply")
+            text("Booked for 3:30, as #.", in_reply_to=reply["id"])
+            text("See you at half past three!", in_reply_to=reply["id"])
+
     def _worker_runs(self) -> bool:
-        """A server answers a moment before the worker that was started with it."""
+        """Say whether a worker runs, allowing for a server that answers a moment before its worker has started."""
         deadline = time.monotonic() + WORKER_STARTS_WITHIN
-        while not (runs := self._call("GET", "/healthz")["worker"] == "running") and time.monotonic() < deadline:
+        while self._call("GET", "/healthz")["worker"] != "running":
+            if time.monotonic() > deadline:
+                return False
             time.sleep(0.25)
-        return bool(runs)
+        return True
 
     def _endings(self, unsettled: dict[str, Answer]) -> None:
         self.say("\nLater, it asks what became of two of them. A receipt takes about 15 seconds.")

@@ -13,7 +13,9 @@ def test_the_demo_fills_every_queue_and_can_be_run_again(processes, infrai):
         played = processes.run("demo", "--url", server.url)
 
         assert (played.returncode, played.stderr) == (0, "")
-        assert played.stdout.count("-> already_sent") == 3
+        assert played.stdout.count("-> already_sent") == 4
+        assert played.stdout.count("<- their reply") == 1
+        assert Message.objects.exclude(in_reply_to=None).count() == times
         assert max(map(len, played.stdout.splitlines())) <= 120
         for state in ("rejected", "dead", "unknown", "expired", "undelivered"):
             assert Message.objects.filter(state=state).count() == times, played.stdout

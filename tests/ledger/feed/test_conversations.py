@@ -170,7 +170,7 @@ def test_only_agents_that_texted_the_person_hear_of_their_opt_out_and_only_once(
 def test_an_opt_out_that_a_provider_reports_reaches_every_agent_that_texted_the_person(add_agent, twilio):  # noqa: F811
     earlier, refused = add_agent(), add_agent()
     earlier.send(text="One")
-    twilio.script(refuse(400, 21610))
+    twilio.queue(refuse(21610))
     assert refused.send(text="Two")["state"] == "rejected"
 
     conversations.pay_owed()
