@@ -9,6 +9,7 @@ from ledger.models import Message, Reply
 from ledger.providers import registry
 from ledger.providers.webhooks import Inbound
 from ledger.recipients.replies import receive
+from ledger.states import Succession
 
 
 def start_of(agent_id: int, after: str | None) -> int:
@@ -48,10 +49,14 @@ def simulate(agent_id: int, number: str, text: str, *, to: str = "") -> events.J
 
 
 def _with_successors(message_id: UUID) -> list[UUID]:
-    """The person answers the text that they got, which may be an edit or a resend of the one that was asked for."""
+    """List the message and those sent in its place, since the person answers the text that they got.
+
+    A new wording is a further text, which may be another caller's, so the list stops there.
+    """
     chain = []
     following: UUID | None = message_id
     while following:
         chain.append(following)
-        following = Message.objects.filter(id=following).values_list("successor_id", flat=True).first()
+        replaced = Message.objects.filter(id=following).exclude(successor__succession=Succession.NEW_WORDING)
+        following = replaced.values_list("successor_id", flat=True).first()
     return chain

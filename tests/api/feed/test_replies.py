@@ -2,7 +2,8 @@ import pytest
 
 from api.feed import reading
 from ledger.actions import review
-from ledger.models import OptOut, Reply
+from ledger.models import Message, OptOut, Reply
+from ledger.states import Succession
 from tests.ledger.feed.following import page, replies_of
 from tests.support.caller import NUMBER, number, stored, work
 
@@ -53,6 +54,8 @@ def test_a_messages_replies_include_those_to_a_message_sent_in_its_place(agent):
     say(agent, "NO", number(2))
 
     assert reading.replies(agent.agent.keys.get(), message_id=stored(original).id)["results"] == [reply]
+    Message.objects.filter(id=reply["in_reply_to"]).update(succession=Succession.NEW_WORDING)
+    assert reading.replies(agent.agent.keys.get(), message_id=stored(original).id)["results"] == []
 
 
 def test_a_made_up_reply_reaches_no_other_agent(agent, add_agent, caller):
