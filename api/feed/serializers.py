@@ -92,7 +92,7 @@ class MessageEventDataSerializer(AnswerSerializer):
 
 class OptOutEventDataSerializer(AnswerSerializer):
     to = serializers.CharField(allow_null=True, help_text="The number that may no longer be texted.")
-    source = serializers.CharField(allow_null=True, help_text="How smsguard learned of it, such as `reply`.")
+    source = serializers.CharField(allow_null=True, help_text="Such as `reply`.")  # type: ignore[assignment]
     last_message = serializers.UUIDField(help_text="This agent's latest text to that person.")
     run_id = serializers.CharField()
     metadata = _metadata()

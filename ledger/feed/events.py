@@ -68,7 +68,8 @@ def render(entries: Sequence[FeedEntry]) -> list[Json]:
 
 def reply_rows(replies: QuerySet[Reply]) -> QuerySet[Reply, Json]:
     """Select what `of_reply` needs."""
-    return replies.values(*_REPLY_FIELDS, "message__run__name", "message__metadata")
+    rows: QuerySet[Reply, Json] = replies.values(*_REPLY_FIELDS, "message__run__name", "message__metadata")
+    return rows
 
 
 def of_reply(reply: Json) -> Json:
