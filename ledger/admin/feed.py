@@ -12,8 +12,7 @@ from django.urls import URLPattern
 from ledger.actions.users import Role
 from ledger.admin import pages
 from ledger.feed import webhooks
-from ledger.models import Agent
-from ledger.models.feed import Webhook
+from ledger.models import Agent, Webhook
 from ledger.templatetags import console
 from ledger.values.plurals import counted
 

@@ -17,7 +17,7 @@ from django.utils import timezone
 from ledger.core.content import storable
 from ledger.feed import events
 from ledger.feed.endpoint import Failure
-from ledger.models.feed import FeedEntry, Webhook, WebhookPost
+from ledger.models import FeedEntry, Webhook, WebhookPost
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from django.db import connection
 from ledger.feed import outbox
 from ledger.feed.endpoint import Endpoint, Failure
 from ledger.feed.outbox import Post
-from ledger.models.feed import Webhook, WebhookPost
+from ledger.models import Webhook, WebhookPost
 from ledger.recipients import conversations
 
 logger = logging.getLogger(__name__)

@@ -10,8 +10,7 @@ from django.db.models import OuterRef, Subquery
 from django.utils import timezone
 
 from ledger.jobs import cluster_state, periodic
-from ledger.models import FeedEntry, Tally
-from ledger.models.feed import WebhookPost
+from ledger.models import FeedEntry, Tally, WebhookPost
 
 JOB = "feed"
 ENTRIES_PER_DELETE = 2000

@@ -10,8 +10,7 @@ from django.utils import timezone
 
 from ledger.errors import Invalid, NotPossible
 from ledger.feed import endpoint, outbox, topics
-from ledger.models import Agent, Event
-from ledger.models.feed import Webhook, WebhookPost
+from ledger.models import Agent, Event, Webhook, WebhookPost
 from ledger.values.plurals import counted
 
 LONGEST_URL = 2000

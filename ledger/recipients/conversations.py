@@ -11,8 +11,7 @@ from django.db.models import Q, QuerySet
 
 from ledger import ids
 from ledger.core.book import Book, open_book
-from ledger.models import Agent, Attempt, Message, OptOut, Reply
-from ledger.models.feed import FeedEntry, OwedOptOut
+from ledger.models import Agent, Attempt, FeedEntry, Message, OptOut, OwedOptOut, Reply
 from ledger.states import Channel
 from ledger.values import phones
 

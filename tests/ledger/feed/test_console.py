@@ -3,7 +3,7 @@ import re
 import pytest
 
 from ledger.feed import webhooks
-from ledger.models.feed import Webhook
+from ledger.models import Webhook
 from ledger.templatetags.console import page_of
 from tests.fakes.subscriber import Subscriber
 from tests.ledger.admin.console import Person, hidden_fields, text_of

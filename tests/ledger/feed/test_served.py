@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from ledger.models.feed import Webhook
+from ledger.models import Webhook
 from tests.fakes.subscriber import HANG, Subscriber
 from tests.ledger.feed.following import events_of
 from tests.support.processes import eventually

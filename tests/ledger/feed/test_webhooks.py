@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from ledger.errors import Invalid, NotPossible
 from ledger.feed import endpoint, outbox, posting, retention, webhooks
-from ledger.models import Event
-from ledger.models.feed import Webhook, WebhookPost
+from ledger.models import Event, Webhook, WebhookPost
 from ledger.recipients import privacy
 from tests.fakes.subscriber import HANG, PATH, Subscriber
 from tests.ledger.feed.following import events_of, post_due
