@@ -5,6 +5,7 @@ uv run python -m tests.benchmarks.feed [--messages 1000000] [--rounds 5] [SCENAR
 
 import argparse
 import random
+import selectors
 import socket
 import statistics
 import time
@@ -27,7 +28,8 @@ LARGEST_BACKLOG = 10_000
 SEED = """
     INSERT INTO ledger_feedentry (agent_id, sequence, type, at, message_id, code)
     SELECT m.agent_id, t.last_entry + row_number() OVER (ORDER BY m.id, type DESC), type, m.created_at, m.id, ''
-    FROM ledger_message m JOIN ledger_tally t USING (agent_id), unnest('{message.queued,message.accepted}'::text[]) type;
+    FROM ledger_message m JOIN ledger_tally t USING (agent_id),
+         unnest('{message.queued,message.accepted}'::text[]) type;
     INSERT INTO ledger_reply (provider, provider_message_id, number, text, received_at, "to", sandbox,
                               agent_id, public_id, message_id, sequence)
     SELECT 'twilio', 'SM' || sequence, '+14155550142', 'YES', at, '', false,
@@ -103,7 +105,7 @@ def waking(bench):
         return time.monotonic()
 
     delays = []
-    with ThreadPoolExecutor(1) as pool, _waiting(bench, 30):
+    with ThreadPoolExecutor(1) as pool, _waiting(bench, 50):
         for _ in range(SAMPLES):
             waiter = pool.submit(heard_at, bench.get("events", after="now")["next_cursor"])
             time.sleep(random.uniform(0.1, 0.2))
@@ -117,18 +119,23 @@ def waiters(bench):
     pairs = []
     for _ in range(bench.rounds):
         alone = bench.sends()
-        with _waiting(bench, TURN + 4, to_the_end=True):
+        with _waiting(bench, TURN + 10) as lines:
             pairs.append((alone, bench.sends()))
+            assert not _answered(lines), "Some waits ended before the sends did."
+            before = bench.target.cpu_seconds()
+            assert {line.recv(12) for line in lines} == {b"HTTP/1.1 200"}
+            ending = bench.target.cpu_seconds() - before
     _compare(f"{WAITERS} waiters of the same agent", pairs)
+    print(f"beginning and ending a wait: {1000 * (bench.arrivals_cpu + ending) / WAITERS:.1f} ms of CPU")
 
 
 @contextmanager
-def _waiting(bench, seconds, to_the_end=False):
+def _waiting(bench, seconds):
     """Half of the calls wait on a message that stays queued, and half on the replies of a run."""
     tomorrow = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 86_400))
     booked = bench.send(send_at=tomorrow)
     assert booked["state"] == "queued", booked
-    url = bench.http.base_url
+    url, before = bench.http.base_url, bench.target.cpu_seconds()
     with ExitStack() as stack:
         lines = [stack.enter_context(socket.create_connection((url.host, url.port))) for _ in range(WAITERS)]
         for index, line in enumerate(lines):
@@ -137,10 +144,24 @@ def _waiting(bench, seconds, to_the_end=False):
                 f"GET /v1/{path}wait={seconds} HTTP/1.1\r\nHost: {url.host}\r\nAuthorization: Bearer {bench.target.key}"
             )
             line.sendall(f"{head}\r\n\r\n".encode())
-        time.sleep(3)
-        yield
-        if to_the_end:
-            assert {line.recv(12) for line in lines} == {b"HTTP/1.1 200"}
+        # Requests are served in order, so the others have arrived once this one is answered and the server is calm.
+        bench.get("events", after="now")
+        eventually(lambda: _cpu_share(bench.target) < 0.2)
+        bench.arrivals_cpu = bench.target.cpu_seconds() - before
+        yield lines
+
+
+def _cpu_share(target, seconds=0.5):
+    before = target.cpu_seconds()
+    time.sleep(seconds)
+    return (target.cpu_seconds() - before) / seconds
+
+
+def _answered(lines):
+    with selectors.DefaultSelector() as selector:
+        for line in lines:
+            selector.register(line, selectors.EVENT_READ)
+        return len(selector.select(0))
 
 
 def _compare(name, pairs):
