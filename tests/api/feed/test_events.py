@@ -4,12 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from api.feed import serializers
 from ledger.actions import cancel
 from ledger.feed import retention
 from ledger.models import FeedEntry
 from ledger.providers import sandbox
 from ledger.recipients import privacy
+from tests.api.test_contract import check, document  # noqa: F401
 from tests.ledger.feed.following import events_of, page
 from tests.support.caller import NUMBER, stored
 
@@ -50,19 +50,22 @@ def test_each_state_that_a_message_enters_is_an_event_and_a_repeat_is_none(agent
     }
 
 
-def test_every_kind_of_event_has_the_fields_that_the_document_describes(agent):
-    agent.send()
-    agent.post("/v1/sandbox/replies", {"from": NUMBER, "text": "STOP"})
-    described = {
-        "message.accepted": serializers.MessageEventSerializer,
-        "reply.received": serializers.ReplyEventSerializer,
-        "recipient.opted_out": serializers.OptOutEventSerializer,
-    }
+def test_every_kind_of_answer_fits_the_openapi_document(agent, caller, check, clock):  # noqa: F811
+    start = page(agent)["next_cursor"]
+    check(agent.post("/v1/sandbox/replies", {"from": NUMBER, "text": "Anyone?"}), 201)
+    agent.send(metadata={"ticket": "8842"})
+    agent.push()
+    check(agent.post("/v1/sandbox/replies", {"from": NUMBER, "text": "STOP"}), 201)
+    check(caller.post("/v1/sandbox/replies", {"from": NUMBER, "text": "STOP"}), 403)
 
-    for type, serializer in described.items():
-        [event] = events_of(agent, type)
-        assert set(event) == set(serializer().fields)
-        assert set(event["data"]) == set(serializer().fields["data"].fields) - {"user_id"}
+    for _ in ("as they are", "erased"):
+        types = {event["type"] for event in check(agent.get("/v1/events"))["results"]}
+        assert types >= {"message.accepted", "message.rejected", "reply.received", "recipient.opted_out"}
+        assert check(agent.get("/v1/replies"))["results"]
+        privacy.erase(NUMBER, channel="sms", by="tests")
+    clock.advance(days=91)
+    retention.forget_old()
+    check(agent.get("/v1/events", after=start), 410)
 
 
 def test_pages_join_up_and_the_cursor_is_never_null(agent):
