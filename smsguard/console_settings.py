@@ -8,7 +8,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
     {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
 ]
-CSRF_FAILURE_VIEW = "ledger.admin.logins.sessions.stale_form"
+CSRF_FAILURE_VIEW = "ledger.admin.logins.shared.stale_form"
 OTP_TOTP_ISSUER = "smsguard"
 
 # The preview of an import of opt-outs carries its file in a hidden field. The API has a limit of its own.

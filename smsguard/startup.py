@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from django.conf import settings
-from django.contrib.sessions.models import Session
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
 from django.db import ProgrammingError, connection
 from django.db.migrations.executor import MigrationExecutor
-from django.utils import timezone
 from filelock import FileLock
 
 from ledger import ids
+from ledger.actions import sessions
 from ledger.models import Installation
 from smsguard import database_guard, environment
 from smsguard.postgresql.locks import advisory_lock
@@ -61,7 +59,6 @@ def prepare() -> None:
     allow_many_sockets()
     registry.configured()
     migrate()
-    _shorten_sessions()
     digest = _secret_digest()
     installation, _ = Installation.objects.get_or_create(id=Installation.ID, defaults={"secret_digest": digest})
     if not installation.secret_digest:
@@ -71,16 +68,11 @@ def prepare() -> None:
             "this database was set up with another secret key. Set SMSGUARD_SECRET_KEY to the one that the "
             "other machines use, or run `smsguard rekey` to replace it for all of them."
         )
+    sessions.hold_to_settings()
 
 
 def adopt_secret_key() -> None:
     Installation.objects.update_or_create(id=Installation.ID, defaults={"secret_digest": _secret_digest()})
-
-
-def _shorten_sessions() -> None:
-    """A session that began under a longer limit must not outlast the present one."""
-    latest = timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE)
-    Session.objects.filter(expire_date__gt=latest).update(expire_date=latest)
 
 
 def _secret_digest() -> str:

@@ -8,12 +8,11 @@ from itertools import chain, count
 from django.conf import settings
 from django.contrib.auth.models import User
 
-from ledger.actions import users
+from ledger.actions import sessions, users
 from ledger.actions.turns import one_at_a_time
 from ledger.actions.users import Role
 from ledger.errors import NotPossible
-from ledger.models import Event
-from ledger.models.accounts import Account
+from ledger.models import Account, Event
 
 # Leaves room for the ending that parts a name from a namesake's.
 LONGEST_NAME = 140
@@ -56,7 +55,7 @@ def _follow_groups(user: User, role: Role | None) -> None:
     user.groups.set(wanted)
     users.record(user, f"role set to {role or 'none'} by their groups", by=Event.BY_SMSGUARD)
     if role is None:
-        users.end_sessions(user)
+        sessions.end_all_of(user)
 
 
 def _free_name(wanted: str) -> str:

@@ -20,16 +20,16 @@ def issue(user: User, *, by: str) -> str:
     if not users.role_of(user):
         raise NotPossible(f"{user} is disabled or has no role. `smsguard user add` makes a user who has one.")
     users.record(user, "login link issued", by=by)
-    return signing.dumps(_state(user), salt=_SALT)
+    return signing.dumps([(timezone.now() + LIFETIME).timestamp(), *_state(user)], salt=_SALT)
 
 
 def holder(token: str) -> User:
     try:
-        state = signing.loads(token, salt=_SALT, max_age=LIFETIME)
+        until, *state = signing.loads(token, salt=_SALT)
     except signing.BadSignature:
         raise NotPossible(_SPENT) from None
     user = User.objects.filter(id=state[0]).first()
-    if user is None or _state(user) != state or not users.role_of(user):
+    if until < timezone.now().timestamp() or user is None or _state(user) != state or not users.role_of(user):
         raise NotPossible(_SPENT)
     return user
 

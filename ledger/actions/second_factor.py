@@ -12,10 +12,10 @@ from django_otp.plugins.otp_static.models import StaticDevice
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from ledger import ids
-from ledger.actions import users
+from ledger.actions import sessions, users
 from ledger.actions.turns import one_at_a_time
 from ledger.errors import Invalid, NotPossible
-from ledger.models.accounts import Account
+from ledger.models import Account
 from ledger.values.plurals import counted
 
 RECOVERY_CODES = 10
@@ -83,7 +83,7 @@ def reset(user: User, *, by: str, note: str = "") -> None:
         StaticDevice.objects.filter(user=user).delete()
         users.record(user, "second factor reset", by=by, note=note)
         if by != user.username:
-            users.end_sessions(user)
+            sessions.end_all_of(user)
 
 
 def require(user: User, required: bool, *, by: str, note: str = "") -> None:
@@ -97,7 +97,7 @@ def require(user: User, required: bool, *, by: str, note: str = "") -> None:
         account.save()
         users.record(user, f"second factor {'required' if required else 'optional'}", by=by, note=note)
         if required and not is_set_up(user):
-            users.end_sessions(user)
+            sessions.end_all_of(user)
 
 
 def _new_recovery_codes(user: User) -> list[str]:

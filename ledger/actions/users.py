@@ -2,17 +2,15 @@
 
 import secrets
 
-from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import AnonymousUser, Group, User
-from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
 
+from ledger.actions import sessions
 from ledger.actions.turns import one_at_a_time
 from ledger.errors import Invalid, NotPossible
-from ledger.models import Event
-from ledger.models.accounts import Account
+from ledger.models import Account, Event
 
 
 class Role(models.TextChoices):
@@ -113,13 +111,8 @@ def _set_active(user: User, active: bool, by: str, note: str) -> None:
     with transaction.atomic():
         if User.objects.filter(id=user.id, is_active=not active).update(is_active=active):
             # Also on the way back in: a login may have been under way as the user was disabled.
-            end_sessions(user)
+            sessions.end_all_of(user)
             record(user, "let in again" if active else "disabled", by=by, note=note)
-
-
-def end_sessions(user: User) -> None:
-    theirs = [row.pk for row in Session.objects.iterator() if row.get_decoded().get(SESSION_KEY) == str(user.pk)]
-    Session.objects.filter(pk__in=theirs).delete()
 
 
 def reset_password(user: User, *, by: str, note: str = "") -> str:

@@ -31,7 +31,7 @@ _READERS: dict[str, Callable[[Any], object]] = {
 # Each foreign key and plain index of our tables, as the statement that drops it and the one that makes it.
 _INDEXES = """
     SELECT 'DROP INDEX ' || indexrelid::regclass, pg_get_indexdef(indexrelid)
-    FROM pg_index WHERE indrelid = ANY(%(tables)s::regclass[]) AND NOT indisunique
+    FROM pg_index WHERE indrelid = ANY(%(tables)s::regclass[]) AND NOT indisunique AND indpred IS NULL
     UNION ALL
     SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname),
         format('ALTER TABLE %%s ADD CONSTRAINT %%I %%s', conrelid::regclass, conname, pg_get_constraintdef(oid))

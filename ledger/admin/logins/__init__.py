@@ -1,4 +1,4 @@
-"""The ways into the console. Each ends in `sessions.start`, and nobody is logged in before that."""
+"""The ways into the console. Each ends in `shared.start`, and nobody is logged in before that."""
 
 from django.urls import URLPattern, path
 

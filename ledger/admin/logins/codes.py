@@ -13,8 +13,9 @@ from django.views.decorators.cache import never_cache
 from django_otp.plugins.otp_totp.models import TOTPDevice
 
 from ledger.actions import second_factor
+from ledger.actions.sessions import Proof
 from ledger.admin import pages
-from ledger.admin.logins import sessions
+from ledger.admin.logins import shared
 from ledger.errors import LedgerError
 from ledger.values.plurals import counted
 
@@ -37,16 +38,16 @@ def begin(request: HttpRequest, user: User, then: str) -> HttpResponse:
     request.session.flush()
     until = timezone.now().timestamp() + SECONDS_FOR_A_CODE
     request.session[_WAITING] = {"user": user.id, "password": user.get_session_auth_hash(), "until": until}
-    return HttpResponseRedirect(sessions.step("login_code", then))
+    return HttpResponseRedirect(shared.step("login_code", then))
 
 
 @never_cache
 def ask_for_code(request: HttpRequest) -> HttpResponse:
-    then, user = sessions.destination(request), _waiting_user(request)
-    if user is None and sessions.is_logged_in(request):
+    then, user = shared.destination(request), _waiting_user(request)
+    if user is None and shared.is_logged_in(request):
         return HttpResponseRedirect(then)
     if user is None:
-        return sessions.back_to_login(request, "That took too long. Please log in again.", then)
+        return shared.back_to_login(request, "That took too long. Please log in again.", then)
     form = CodeForm(pages.posted(request))
     device = None if second_factor.is_set_up(user) else new_device(request, user)
     if form.is_valid():
@@ -57,8 +58,8 @@ def ask_for_code(request: HttpRequest) -> HttpResponse:
         except LedgerError as error:
             form.add_error("code", str(error))
     if device:
-        return sessions.page(request, "code", "Set up a second factor", form=form, app=for_the_app(device))
-    return sessions.page(request, "code", "Enter your code", form=form)
+        return shared.page(request, "code", "Set up a second factor", form=form, app=for_the_app(device))
+    return shared.page(request, "code", "Enter your code", form=form)
 
 
 def new_device(request: HttpRequest, user: User) -> TOTPDevice:
@@ -85,7 +86,7 @@ def for_the_app(device: TOTPDevice) -> dict[str, Any]:
 def _set_up(request: HttpRequest, device: TOTPDevice, code: str, then: str) -> HttpResponse:
     recovery_codes = confirm_device(request, device, code)
     _finish(request, device.user)
-    return sessions.page(request, "recovery_codes", "Your recovery codes", codes=recovery_codes, then=then)
+    return shared.page(request, "recovery_codes", "Your recovery codes", codes=recovery_codes, then=then)
 
 
 def _verify(request: HttpRequest, user: User, code: str, then: str) -> HttpResponse:
@@ -100,7 +101,7 @@ def _verify(request: HttpRequest, user: User, code: str, then: str) -> HttpRespo
 
 def _finish(request: HttpRequest, user: User) -> None:
     del request.session[_WAITING]
-    sessions.start(request, user)
+    shared.start(request, user, Proof.PASSWORD_AND_CODE)
 
 
 def _waiting_user(request: HttpRequest) -> User | None:

@@ -8,7 +8,8 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from ledger.actions import identities
-from ledger.admin.logins import openid_client, sessions
+from ledger.actions.sessions import Proof
+from ledger.admin.logins import openid_client, shared
 from ledger.errors import NotPossible
 
 
@@ -16,13 +17,13 @@ from ledger.errors import NotPossible
 def leave(request: HttpRequest) -> HttpResponse:
     if not settings.SMSGUARD_OIDC:
         raise Http404
-    then, state = sessions.destination(request), secrets.token_urlsafe()
+    then, state = shared.destination(request), secrets.token_urlsafe()
     path = reverse("admin:login_openid_callback")
     callback = settings.SMSGUARD_PUBLIC_URL + path if settings.SMSGUARD_PUBLIC_URL else request.build_absolute_uri(path)
     try:
         response = openid_client.redirect(request, callback, state)
     except NotPossible as error:
-        return sessions.back_to_login(request, str(error), then)
+        return shared.back_to_login(request, str(error), then)
     # Kept by state, so that each tab lands on its own page.
     request.session[f"page after {state}"] = then
     return response
@@ -36,13 +37,11 @@ def come_back(request: HttpRequest) -> HttpResponse:
     if then is None:
         why = "That sign-on has ended, or began in another browser. Please try again."
         home = reverse("admin:index")
-        return (
-            HttpResponseRedirect(home) if sessions.is_logged_in(request) else sessions.back_to_login(request, why, home)
-        )
+        return HttpResponseRedirect(home) if shared.is_logged_in(request) else shared.back_to_login(request, why, home)
     try:
-        sessions.start(request, identities.admit(openid_client.identity(request)))
+        shared.start(request, identities.admit(openid_client.identity(request)), Proof.SINGLE_SIGN_ON)
     except NotPossible as error:
         # Whoever was logged in here has just been refused, or has given way to someone who was.
         request.session.flush()
-        return sessions.back_to_login(request, str(error), then)
+        return shared.back_to_login(request, str(error), then)
     return HttpResponseRedirect(then)

@@ -37,10 +37,10 @@ def identity(request: HttpRequest) -> Identity:
         if "id_token" not in token:
             raise NotPossible("The sign-on provider sent no ID token. Check that its client allows OpenID Connect.")
         claims = dict(token["userinfo"])
-        if _groups(claims) is None and "userinfo_endpoint" in client.server_metadata:
+        if groups_in(claims) is None and "userinfo_endpoint" in client.server_metadata:
             claims = dict(client.userinfo(token=token)) | claims
     name = claims.get("preferred_username") or claims.get("email") or claims["sub"]
-    groups = _groups(claims)
+    groups = groups_in(claims)
     if groups is None:
         log.warning(
             "The sign-on provider sent no claim named by SMSGUARD_OIDC_GROUPS_CLAIM; it sent %s.", sorted(claims)
@@ -48,7 +48,7 @@ def identity(request: HttpRequest) -> Identity:
     return Identity(claims["iss"], claims["sub"], str(name), groups or [])
 
 
-def _groups(claims: Mapping[str, Any]) -> list[str] | None:
+def groups_in(claims: Mapping[str, Any]) -> list[str] | None:
     """The claim's name is tried whole, since it may be a URL, and then as a path such as `realm_access.roles`."""
     name = settings.SMSGUARD_OIDC["groups_claim"]
     found: Any = claims

@@ -14,7 +14,7 @@ from django.urls import reverse
 
 from ledger.actions import second_factor, users
 from ledger.admin import pages
-from ledger.admin.logins import codes, sessions
+from ledger.admin.logins import codes, shared
 from ledger.errors import Invalid
 from ledger.values.plurals import counted
 
@@ -104,4 +104,4 @@ def _change(request: HttpRequest, user: User) -> HttpResponse:
 
 def _show(request: HttpRequest, recovery_codes: list[str]) -> HttpResponse:
     then = reverse("admin:index")
-    return sessions.page(request, "recovery_codes", "Your recovery codes", codes=recovery_codes, then=then)
+    return shared.page(request, "recovery_codes", "Your recovery codes", codes=recovery_codes, then=then)

@@ -7,8 +7,9 @@ from django.views.decorators.cache import never_cache
 from unfold.forms import AuthenticationForm
 
 from ledger.actions import second_factor, users
+from ledger.actions.sessions import Proof
 from ledger.admin import pages
-from ledger.admin.logins import codes, sessions
+from ledger.admin.logins import codes, shared
 
 
 class LoginForm(AuthenticationForm):  # type: ignore[misc]
@@ -28,15 +29,15 @@ class LoginForm(AuthenticationForm):  # type: ignore[misc]
 
 @never_cache
 def log_in(request: HttpRequest) -> HttpResponse:
-    then = sessions.destination(request)
+    then = shared.destination(request)
     form = LoginForm(request, pages.posted(request)) if settings.SMSGUARD_PASSWORD_LOGIN else None
     if form is not None and form.is_valid():
         user = form.get_user()
         if second_factor.is_set_up(user) or second_factor.is_required(user):
             return codes.begin(request, user, then)
-        sessions.start(request, user)
+        shared.start(request, user, Proof.PASSWORD)
         return HttpResponseRedirect(then)
-    if request.method != "POST" and sessions.is_logged_in(request):
+    if request.method != "POST" and shared.is_logged_in(request):
         return HttpResponseRedirect(then)
-    openid = settings.SMSGUARD_OIDC and sessions.step("login_openid", then)
-    return sessions.page(request, "login", "Log in", form=form, openid=openid)
+    openid = settings.SMSGUARD_OIDC and shared.step("login_openid", then)
+    return shared.page(request, "login", "Log in", form=form, openid=openid)

@@ -43,6 +43,30 @@ def test_an_agents_lists_are_checked_and_saving_leaves_a_pause_and_the_sandbox_a
     assert "555" not in str(Event.objects.get(kind="changed", agent=agent).data)
 
 
+def test_an_alert_webhook_is_never_shown_and_is_kept_until_it_is_removed(caller):
+    operator, path = Person("operator"), f"/admin/ledger/agent/{caller.agent.pk}/edit/"
+    stale = hidden_fields(operator.read(path))
+
+    shown = operator.submit(path, name="bot", alert_webhook="https://hunter2.example.test/hunter2")
+    shown += operator.read(path) + text_of(operator.post(path, stale | {"name": "bot"}))
+    shown += operator.submit(path, name="bot", daily_spend="1200.5", providers="Infrai")
+
+    assert "hunter2" not in shown + str(list(Event.objects.values()))
+    assert all(words in shown for words in ("alert webhook is now", "$1,200.50", "<dd>Infrai</dd>"))
+    assert agents.named("bot").alert_webhook.endswith("/hunter2")
+    assert Person("approver").post(path, {"name": "bot"}).status_code == 403
+    operator.submit(path, name="bot", remove_alert_webhook="on")
+    assert agents.named("bot").alert_webhook == ""
+
+
+def test_a_number_belongs_to_one_agent(add_agent):
+    add_agent("first", inbound_numbers=[NUMBER])
+    operator, path = Person("operator"), f"/admin/ledger/agent/{add_agent('second').agent.pk}/edit/"
+
+    assert "belongs to first" in operator.submit(path, name="renamed", inbound_numbers="72345, +1 (415) 555-0142")
+    assert agents.named("second").inbound_numbers == []
+
+
 def test_an_allow_list_left_with_an_erased_entry_opens_only_when_that_is_confirmed(caller):
     caller.change(allowed_recipients=[NUMBER])
     privacy.erase(NUMBER, channel="sms", by="tests")

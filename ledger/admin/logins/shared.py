@@ -13,10 +13,12 @@ from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 
 from ledger.actions import users
+from ledger.actions.sessions import PROOF, Proof
 
 
-def start(request: HttpRequest, user: User) -> None:
+def start(request: HttpRequest, user: User, proof: Proof) -> None:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
+    request.session[PROOF] = proof
     # A fixed moment: Django's own age starts again whenever the session is written to.
     request.session.set_expiry(timezone.now() + timedelta(seconds=settings.SESSION_COOKIE_AGE))
     request.session.clear_expired()
