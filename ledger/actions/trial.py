@@ -3,6 +3,7 @@
 from ledger import ids
 from ledger.actions import agent_settings, agents
 from ledger.actions.cancel import cancel
+from ledger.core import breakers
 from ledger.errors import Invalid
 from ledger.models import Agent, ApiKey
 from ledger.providers.base import Provider
@@ -21,19 +22,27 @@ LIFE_SECONDS = 600
 def try_provider(provider: Provider, number: str, *, wait: float, by: str) -> list[Step]:
     """Text the E.164 `number` under every guard, and follow the text for up to `wait` seconds."""
     billed_before = calls_billed(provider)
+    # The check before may have opened the breaker. This text may then be the probe, with or without a worker.
+    breakers.probe(provider.name)
     decision = _send(_agent_for(provider, number, by), provider, number, by)
     message, step = decision.message, send_step(decision.message)
     if message.state in WAITING:
         # Or it would go out by itself, whenever the cause was mended.
         [change] = cancel([message.id], by=by, note="It was a test, and did not go out at once.")
-        paused = " Sending is paused." if decision.paused else ""
-        message, step = change.message, step._replace(detail=f"{step.detail}{paused} The test text is cancelled.")
+        detail = " ".join(filter(None, [step.detail, _why_it_waited(decision), "The test text is cancelled."]))
+        message, step = change.message, step._replace(detail=detail)
     if message.state not in NOT_SENT:
         return Trial(provider, message.id, billed_before).follow(wait)
     return [
         step,
         *(Step(name, Status.SKIPPED, "Nothing was sent.") for name in ("delivery", "webhook", "poll", "bill")),
     ]
+
+
+def _why_it_waited(decision: Decision) -> str:
+    if decision.paused:
+        return "Sending is paused."
+    return "" if decision.message.code else "The provider's breaker is open, or its send rate is used up."
 
 
 def _agent_for(provider: Provider, number: str, by: str) -> Agent:

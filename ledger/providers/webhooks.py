@@ -37,10 +37,6 @@ class Inbound:
     # Set where the provider posts each part of a long reply by itself.
     part: InboundPart | None = None
 
-    @property
-    def fragment(self) -> bool:
-        return self.part is not None
-
 
 @dataclass(frozen=True, slots=True)
 class Webhook:

@@ -62,7 +62,7 @@ def attempt_in(book: Book, message: Message, attempt_id: UUID) -> Attempt:
 
 def suppress(message: Message, attempt: Attempt) -> None:
     if message.recipient:
-        opt_outs.add_from_provider(message.recipient, attempt.provider, sandbox=message.sandbox)
+        opt_outs.add_from_provider(message.recipient, attempt.provider, sandbox=message.sandbox, sender=attempt.sender)
 
 
 def note_finding(book: Book, message: Message, attempt: Attempt, finding: str) -> None:

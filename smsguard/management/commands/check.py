@@ -1,3 +1,4 @@
+import logging
 import math
 from argparse import ArgumentTypeError
 from collections.abc import Iterator
@@ -87,10 +88,14 @@ class Command(check.Command):
         for provider in providers:
             self.stdout.write(f"\nTexting {number} through {provider.label}, and waiting up to {wait:g} s.")
             self.stdout.flush()
+            # The log's routine lines would bury the report.
+            logging.disable(logging.INFO)
             try:
                 steps = try_provider(provider, number, wait=wait, by=Event.BY_COMMAND)
             except LedgerError as error:
                 raise CommandError(str(error), returncode=COULD_NOT_RUN) from None
+            finally:
+                logging.disable(logging.NOTSET)
             for step in steps:
                 self.stdout.write(f"{provider.label} {step.name}: {step.status}. {step.detail}")
             if any(step.status is Status.FAILED for step in steps):

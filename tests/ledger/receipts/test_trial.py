@@ -174,3 +174,10 @@ def test_a_bad_number_is_named_before_anything_is_asked(send_to, infrai, number)
     code, output = send_to(number)
 
     assert (code, "--send-to" in output, infrai.requests) == (2, True, [])
+
+
+def test_the_check_passes_once_the_account_that_opened_the_breaker_is_mended(send_to, infrai):
+    infrai.new_state = "delivered"
+    infrai.queue(refuse("INSUFFICIENT_CREDIT"))
+
+    assert [send_to()[0], send_to()[0], len(infrai.accepted)] == [1, 0, 1]
