@@ -6,14 +6,13 @@ from uuid import UUID
 
 from ledger.core import progress
 from ledger.core.book import Book
-from ledger.core.content import storable
+from ledger.core.content import if_a_code, storable
 from ledger.models import Attempt, Event, Message
 from ledger.providers import reasons
 from ledger.providers.base import PARTIAL, Outcome
 from ledger.providers.reads import Delivery, Receipt
 from ledger.receipts import parts, schedule
-from ledger.recipients import opt_outs
-from ledger.recipients.redaction import if_a_code
+from ledger.recipients import conversations, opt_outs
 from ledger.sending.settle import LARGEST_COST, MOST_SEGMENTS
 from ledger.states import Halt
 from ledger.values import phones
@@ -37,7 +36,7 @@ def apply_receipt(book: Book, message: Message, attempt: Attempt, receipt: Recei
     if attempt.outcome not in _MAY_HAVE_BEEN_TAKEN and receipt.delivery in (Delivery.UNDELIVERED, Delivery.CANCELLED):
         # It agrees with the refusal, and must not end a message that is being tried again.
         if receipt.opted_out:
-            suppress(message, attempt)
+            suppress(book, message, attempt)
         return
     if parts.has_id_per_part(attempt):
         receipt = parts.for_whole_text(book, message, attempt, receipt)
@@ -46,7 +45,7 @@ def apply_receipt(book: Book, message: Message, attempt: Attempt, receipt: Recei
         return
     standing, figures = _standing(attempt), _figures(attempt)
     _accept(attempt, receipt)
-    _advance(message, attempt, receipt)
+    _advance(book, message, attempt, receipt)
     _price(attempt, receipt)
     if (standing, figures) != (_standing(attempt), _figures(attempt)):
         attempt.poll_at = schedule.after_news(attempt, book.now)
@@ -60,9 +59,11 @@ def attempt_in(book: Book, message: Message, attempt_id: UUID) -> Attempt:
     return next(attempt for attempt in book.attempts(message) if attempt.id == attempt_id)
 
 
-def suppress(message: Message, attempt: Attempt) -> None:
-    if message.recipient:
-        opt_outs.add_from_provider(message.recipient, attempt.provider, sandbox=message.sandbox, sender=attempt.sender)
+def suppress(book: Book, message: Message, attempt: Attempt) -> None:
+    """Record the opt-out that the attempt's provider has reported, and tell the agents if it is new."""
+    number = message.recipient
+    if number and opt_outs.add_from_provider(number, attempt.provider, sandbox=message.sandbox, sender=attempt.sender):
+        conversations.announce_opt_out_in(book, message)
 
 
 def note_finding(book: Book, message: Message, attempt: Attempt, finding: str) -> None:
@@ -98,7 +99,7 @@ def _accept(attempt: Attempt, receipt: Receipt) -> None:
         attempt.unreached = False
 
 
-def _advance(message: Message, attempt: Attempt, receipt: Receipt) -> None:
+def _advance(book: Book, message: Message, attempt: Attempt, receipt: Receipt) -> None:
     if parts.moves_on(attempt.delivery, receipt.delivery):
         attempt.delivery, attempt.provider_state = receipt.delivery.value, receipt.provider_state
         if attempt.error_code != PARTIAL:
@@ -110,7 +111,7 @@ def _advance(message: Message, attempt: Attempt, receipt: Receipt) -> None:
     # Only once, so that a receipt which comes again does not undo the person's START.
     if receipt.opted_out and attempt.error_code != Halt.OPTED_OUT and attempt.delivery != Delivery.DELIVERED:
         attempt.error_code = Halt.OPTED_OUT.value
-        suppress(message, attempt)
+        suppress(book, message, attempt)
     if attempt.delivery == Delivery.UNDELIVERED:
         reason = reasons.lookup(attempt.provider, attempt.error_code, undelivered=True) or reasons.NOT_DELIVERED
         attempt.error_detail = reason.sentence

@@ -96,7 +96,7 @@ def _record(book: Book, message: Message, attempt: Attempt, result: PollResult) 
         attempt.missing_at = book.now
         note_finding(book, message, attempt, "missing")
     if result.suppressed:
-        suppress(message, attempt)
+        suppress(book, message, attempt)
         attempt.error_code, attempt.error_detail = Halt.OPTED_OUT.value, str(Halt.OPTED_OUT.label)
         progress.conclude(book, message)
         note_finding(book, message, attempt, "suppressed")

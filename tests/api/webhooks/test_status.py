@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from ledger.actions import review
-from ledger.models import Attempt, Breaker, Event, Message, OptOut, Part
+from ledger.models import Attempt, Breaker, Event, FeedEntry, Message, OptOut, Part
 from ledger.recipients import privacy
 from tests.fakes.script import Call, drop, fail_after_accepting, hold, refuse
 from tests.fakes.vonage import accept_first_part_only
@@ -297,3 +297,11 @@ def test_one_messages_api_status_settles_a_whole_text_under_any_id(vonage, agent
 
     assert (stored(answer).state, stored(answer).provider_message_id) == ("delivered", sent.id)
     assert events(Event.Kind.FINDING) == []
+
+
+def test_an_opt_out_in_a_receipt_is_announced_to_the_agent_once(twilio, agent):
+    agent.send()
+
+    report(twilio, "undelivered", "undelivered", error_code=21610)
+
+    assert FeedEntry.objects.filter(type=FeedEntry.OPTED_OUT).count() == 1
