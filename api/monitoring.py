@@ -16,8 +16,8 @@ from ledger.reports.metrics import Ledger
 @require_safe
 @never_cache
 def healthz(request: HttpRequest) -> HttpResponse:
-    """200 even when degraded: messages are still admitted, so a load balancer should keep this server."""
-    state = health.read()
+    """Answer 200 while this process can commit. Even a degraded one admits messages, and should get traffic."""
+    state = health.check()
     return bodies.respond(
         {
             "status": "ok" if state.is_well else "degraded",

@@ -21,6 +21,11 @@ def lease() -> timedelta:
 
 def within(seconds: float, call: Callable[[], T]) -> T:
     """Return the call's result, or raise TimeoutError and leave the call behind on another thread."""
+    return in_background(call).result(seconds)
+
+
+def in_background(call: Callable[[], T]) -> Future[T]:
+    """Start the call on a thread of its own. Raises TimeoutError if the system allows no more threads."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -30,5 +35,8 @@ def within(seconds: float, call: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     # Not an executor, whose threads would hold up the process's exit.
-    threading.Thread(target=run, daemon=True).start()
-    return outcome.result(seconds)
+    try:
+        threading.Thread(target=run, daemon=True).start()
+    except RuntimeError as error:
+        raise TimeoutError("no thread could be started for the call") from error
+    return outcome

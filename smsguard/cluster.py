@@ -31,8 +31,9 @@ from smsguard.processes import tune_gc, use_batch_scheduling, when_orphaned
 
 logger = logging.getLogger(__name__)
 
-ENQUEUE_AFTER = 2
-REBUILD_AFTER_TRIES = 10
+# The cluster is rebuilt if its drain takes more seconds than these to begin, or for one look for messages.
+LONGEST_START = 20
+LONGEST_TICK = 90
 # A webhook's post that is cut off after this many seconds is only made again.
 POSTING_PATIENCE = 2
 
@@ -95,40 +96,36 @@ class Keeper:
     poster: BaseProcess
 
     def __init__(self) -> None:
-        self._enqueued_at = 0.0
-        self._tries = 0
+        self._enqueued_at: float | None = None
 
     def is_set(self) -> bool:
         return bool(cluster_state.stopping.value)
 
     def wait(self, seconds: float) -> bool:
-        if cluster_state.last_tick.value > self._enqueued_at:
-            self._tries = 0
-        if time.monotonic() > max(cluster_state.last_tick.value, self._enqueued_at) + ENQUEUE_AFTER:
-            self._enqueue_drain()
+        self.enqueue_drain_once()
         time.sleep(seconds)
-        if self.is_set() or not self.poster.is_alive():
+        if self.is_set() or not self.poster.is_alive() or self._has_lost_drain():
             raise Over
         return False
 
-    def _enqueue_drain(self) -> None:
-        if _drain_is_alive():
-            return
-        if self._tries >= REBUILD_AFTER_TRIES:
-            raise Over
-        try:
-            periodic.enqueue_here(draining.drain)
-            self._enqueued_at, self._tries = time.monotonic(), self._tries + 1
-        except DATABASE_TROUBLE:
-            self._tries = 0
-        finally:
+    def enqueue_drain_once(self) -> None:
+        if self._enqueued_at is None:
+            with suppress(*DATABASE_TROUBLE):
+                draining.enqueue()
+                self._enqueued_at = time.monotonic()
             connection.close()
 
+    def _has_lost_drain(self) -> bool:
+        """Say whether the drain never began, has ended, or has hung. One that is only slow must keep its calls."""
+        if self._enqueued_at is None:
+            return False
+        if not cluster_state.last_tick.value:
+            return time.monotonic() > self._enqueued_at + LONGEST_START
+        return not _is_sending() or time.monotonic() > cluster_state.last_tick.value + LONGEST_TICK
 
-def _drain_is_alive() -> bool:
-    """A drain that is only slow, as behind a lock, needs no successor, and its calls must not be cut off."""
-    recent = time.monotonic() < cluster_state.last_tick.value + draining.SLICE
-    return recent and cluster_state.holder.value in [child.pid for child in multiprocessing.active_children()]
+
+def _is_sending() -> bool:
+    return cluster_state.sender.value in [child.pid for child in multiprocessing.active_children()]
 
 
 def run() -> None:
@@ -145,6 +142,8 @@ def run() -> None:
             signal.signal(number, lambda *_: stop())
         # In a process of its own, so that webhooks share no GIL with sends.
         keeper.poster = _fork(_post_webhooks)
+        # Before any other task can take the workers.
+        keeper.enqueue_drain_once()
         with suppress(Over):
             cluster.start()
         _wind_down(keeper.poster)
@@ -159,7 +158,7 @@ def _wind_down(poster: BaseProcess) -> None:
     if not cluster_state.stopping.value:
         logger.error("cluster_rebuilt")
     cluster_state.dismissed.value = True
-    _wait_for_calls(lambda: [child.pid for child in multiprocessing.active_children()])
+    _wait_for_calls(_is_sending)
     poster.join(POSTING_PATIENCE)
     for child in multiprocessing.active_children():
         child.kill()
@@ -172,11 +171,11 @@ def _wind_down(poster: BaseProcess) -> None:
 
 def _finish_calls_and_exit() -> None:
     stop()
-    _wait_for_calls(lambda: [os.getpid()])
+    _wait_for_calls(lambda: cluster_state.sender.value == os.getpid())
     os._exit(1)
 
 
-def _wait_for_calls(processes: Callable[[], list[int | None]]) -> None:
+def _wait_for_calls(is_sending: Callable[[], bool]) -> None:
     deadline = time.monotonic() + settings.SMSGUARD_PROVIDER_TIMEOUT + SAVING_PATIENCE
-    while time.monotonic() < deadline and any(map(cluster_state.is_sending, processes())):
+    while time.monotonic() < deadline and is_sending():
         time.sleep(0.05)

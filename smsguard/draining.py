@@ -1,47 +1,62 @@
 """The django-q2 task that keeps a cluster sending, and starts its periodic jobs.
 
-It runs in slices, because django-q2's timeout would kill a task with all its sends. A slice keeps
-claiming until its successor has taken over, so there is no gap between them, and never two for long.
+It has no timeout and runs until the cluster stops, because django-q2 would kill it with all its calls in flight.
 """
 
 import logging
-import math
+import threading
 import time
+from collections.abc import Callable
+from functools import partial
 
 from django.db import connection
 
 from ledger.jobs import cluster_state, periodic
-from ledger.sending.drain import Sender
+from ledger.sending.drain.chores import Chores
+from ledger.sending.drain.sender import Sender
 from smsguard import jobs
 from smsguard.postgresql.session import hurrying
 
 logger = logging.getLogger(__name__)
 
-SLICE = 60
-LONGEST_SLICE = 240
-JOBS_EVERY = 1
+CHORES_EVERY = 0.5
 REST_AFTER_FAILURE = 0.5
+NO_TIMEOUT = -1
+
+
+def enqueue() -> None:
+    periodic.enqueue_here(drain, timeout=NO_TIMEOUT)
 
 
 def drain() -> None:
-    """Send what is due until another slice takes over or the cluster stops, then wait for the calls in flight."""
-    started = jobs_at = time.monotonic()
-    hand_over_at = started + SLICE
-    with hurrying(), cluster_state.turn(), Sender() as sender:
-        while cluster_state.may_claim():
-            now = cluster_state.last_tick.value = time.monotonic()
-            if now > started + LONGEST_SLICE:
-                cluster_state.holder.value = 0
-            try:
-                if now > hand_over_at:
-                    periodic.enqueue_here(drain)
-                    hand_over_at = math.inf
-                if now >= jobs_at:
-                    jobs_at = now + JOBS_EVERY
-                    jobs.enqueue_due()
-                time.sleep(sender.tick())
-            except Exception:
-                # Mostly a database that is away. Ending the task would not bring it back any sooner.
-                logger.exception("drain_failed")
-                connection.close()
-                time.sleep(REST_AFTER_FAILURE)
+    """Send what is due until the cluster stops, then wait for the calls in flight."""
+    # django-q2 hands out a task again when it has been running for long.
+    if cluster_state.sender.value:
+        return
+    with cluster_state.as_sender(), hurrying(), Sender() as sender:
+        # On a thread of their own, so that no sweep delays a send.
+        threading.Thread(target=_repeat, args=[partial(_do_chores, Chores())], name="chores", daemon=True).start()
+        _repeat(partial(_start_due, sender))
+
+
+def _start_due(sender: Sender) -> float:
+    cluster_state.last_tick.value = time.monotonic()
+    return sender.start_due()
+
+
+def _do_chores(chores: Chores) -> float:
+    chores.do_due()
+    jobs.enqueue_due()
+    return CHORES_EVERY
+
+
+def _repeat(step: Callable[[], float]) -> None:
+    """Run the step, and rest for as long as it says, until the cluster stops."""
+    while not cluster_state.is_ending():
+        try:
+            time.sleep(step())
+        except Exception:
+            # Mostly a database that is away. Ending the task would not bring it back any sooner.
+            logger.exception("drain_failed")
+            connection.close()
+            time.sleep(REST_AFTER_FAILURE)

@@ -15,7 +15,7 @@ from ledger.feed import retention as feed_retention
 from ledger.jobs import periodic
 from ledger.models import Job
 from ledger.receipts import poll
-from ledger.recipients import retention
+from ledger.recipients import replies, retention
 from ledger.reconcile import job as reconciliation
 from ledger.reports import totals
 
@@ -32,6 +32,7 @@ class Periodic(NamedTuple):
 JOBS = {
     "receipts": Periodic(poll.poll_due, timedelta(seconds=5), timedelta(seconds=30)),
     "alerts": Periodic(alerts.raise_and_deliver, timedelta(seconds=10), timedelta(seconds=60)),
+    "reply_parts": Periodic(replies.receive_unfinished, timedelta(seconds=15)),
     "totals": Periodic(totals.refresh, timedelta(minutes=1)),
     "retention": Periodic(retention.redact_old, timedelta(minutes=10)),
     "feed": Periodic(feed_retention.forget_old, timedelta(minutes=10)),

@@ -3,6 +3,7 @@
 This is the only module that reaches past granian's public interface, which is why its minor version is pinned.
 """
 
+import atexit
 import logging
 import os
 import signal
@@ -161,12 +162,14 @@ def _load_web_process(server: int) -> WSGIApplication:
     with logs.exit_on_failure():
         from smsguard.wsgi import application
     from ledger.feed import waiting
+    from ledger.sending import calls
 
     Session.in_a_hurry = True
     logs.capture_strays()
     logs.skip_unlogged_details()
     processes.wake_for_signals(on_sigterm=waiting.dismiss_all)
     processes.when_orphaned(server, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    atexit.register(calls.wait_until_saved, SAVING_PATIENCE)
     processes.tune_gc()
 
     def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:

@@ -8,7 +8,7 @@ def cluster(provider_timeout: float) -> dict[str, Any]:
         # The queue of a plain `async_task`. Each cluster also reads one of its own, for its drain and jobs.
         "name": "smsguard",
         "orm": "default",
-        # One sends, one takes over from it, and the others run the periodic jobs and any other task.
+        # One sends, and the others run the periodic jobs and any other task.
         "workers": 5,
         "timeout": 300 + int(2 * provider_timeout),
         "retry": 360 + int(2 * provider_timeout),

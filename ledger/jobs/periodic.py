@@ -21,13 +21,9 @@ FORGOTTEN_AFTER = timedelta(hours=1)
 OWN_QUEUE = f"smsguard-{uuid.uuid4().hex}"
 
 
-def enqueue_due() -> None:
-    pass
-
-
-def enqueue_here(task: Callable[..., None], *arguments: object) -> None:
+def enqueue_here(task: Callable[..., None], *arguments: object, **options: object) -> None:
     """Queue a task for this cluster alone. A plain `async_task` goes to whichever cluster takes it first."""
-    async_task(task, *arguments, cluster=OWN_QUEUE, save=False)
+    async_task(task, *arguments, cluster=OWN_QUEUE, save=False, **options)
 
 
 def run_soon(name: str) -> None:

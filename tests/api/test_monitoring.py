@@ -1,5 +1,8 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
-from django.db import OperationalError, connection
+from django.db import OperationalError, connection, transaction
+from django.db.backends.utils import CursorWrapper
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -9,6 +12,7 @@ from ledger.models import Attempt
 from ledger.providers import sandbox
 from tests.fakes.script import drop, refuse
 from tests.support.caller import stored
+from tests.support.processes import eventually
 
 TOKEN = "a-long-metrics-token"
 
@@ -45,14 +49,25 @@ def test_health_shows_the_worker_the_pause_and_the_breakers(caller, infrai, cloc
 
 
 @pytest.mark.parametrize("path", ["/healthz", "/metrics"])
-def test_without_the_database_the_answer_is_503(scrape, path):
+def test_without_the_database_the_answer_is_503(scrape, path, monkeypatch):
     def away(*_):
         raise OperationalError("the server closed the connection")
 
-    with connection.execute_wrapper(away):
+    with monkeypatch.context() as patch:
+        patch.setattr(CursorWrapper, "execute", away)
         response = Client().get(path, headers={"Authorization": f"Bearer {TOKEN}"})
 
     assert (response.status_code, response.json()["code"]) == (503, "database_unavailable")
+
+
+def test_health_fails_while_reads_work_but_no_write_can_commit(caller):
+    with transaction.atomic():
+        if connection.vendor == "postgresql":
+            connection.cursor().execute("LOCK TABLE ledger_message IN SHARE MODE")
+        with ThreadPoolExecutor() as pool:
+            assert pool.submit(Client().get, "/healthz").result().status_code == 503
+
+    eventually(lambda: Client().get("/healthz").status_code == 200)
 
 
 def test_metrics_are_off_until_a_token_is_set():

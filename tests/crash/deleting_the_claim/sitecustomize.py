@@ -7,24 +7,27 @@ from django.db.backends.signals import connection_created
 
 
 def break_the_ledger(**_):
+    from django.db import connection
     from django.db.models import F
 
     from ledger.core.book import open_book
     from ledger.models import Attempt, Event, Message, Run
     from ledger.sending import calls
 
-    def complete_or_forget(call):
-        message = complete(call)
+    def save_or_forget(result):
+        saved = save(result)
+        [message] = saved.result()
         if message.state == "unknown":
-            with open_book(call.agent_id):
+            with open_book(message.agent_id):
                 Event.objects.filter(message=message).delete()
                 Attempt.objects.filter(message=message).delete()
                 Message.objects.filter(id=message.id).delete()
                 Run.objects.filter(id=message.run_id).update(used=F("used") - 1)
-        return message
+            connection.close()
+        return saved
 
     if connection_created.disconnect(break_the_ledger):
-        complete, calls.complete = calls.complete, complete_or_forget
+        save, calls.save = calls.save, save_or_forget
 
 
 connection_created.connect(break_the_ledger)
