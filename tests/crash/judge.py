@@ -1,7 +1,8 @@
 """Sets what smsguard said against the providers' own record of what went out."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from tests.crash.client import ON_ITS_WAY, number
 from tests.crash.traffic import BUDGET, run_of
@@ -21,15 +22,26 @@ class Verdict:
     # By provider: texts that went out although their answer was never saved, and those still unknown at the end.
     unanswered: Counter
     unsettled: Counter
+    # Recipients whose message is unknown although its last call never reached a provider. Only a kill excuses one.
+    unreached_unknowns: list
+    excused: bool = False
+    # What the followers of the feed, and the webhooks, never heard.
+    missed_in_feed: list = field(default_factory=list)
+    missed_by_webhook: list = field(default_factory=list)
 
     @property
     def broken(self):
-        promises = ("duplicates", "lost", "budget_overruns", "false_answers")
+        promises = ["duplicates", "lost", "budget_overruns", "false_answers", "missed_in_feed", "missed_by_webhook"]
+        if not self.excused:
+            promises.append("unreached_unknowns")
         return {name: getattr(self, name) for name in promises}
 
 
 def judge(count, heard, final, fakes):
-    """`heard` is every answer to a send; `final` is the ledger's last word on each message, in the same form."""
+    """`heard` is every answer to a send; `final` is the ledger's last word on each message, in the same form.
+
+    An unknown in `final` must come with its attempts.
+    """
     went_out = defaultdict(list)
     for provider, fake in fakes.items():
         for sent in fake.accepted:
@@ -49,7 +61,22 @@ def judge(count, heard, final, fakes):
         # A request id comes only with the answer to the send itself, and Vonage gives none.
         unanswered=Counter(name for name, answer in sent_by if name != "vonage" and not answer["request_id"]),
         unsettled=Counter(name for name, answer in sent_by if answer["state"] == "unknown"),
+        unreached_unknowns=_unreached_unknowns(last, fakes),
     )
+
+
+def _unreached_unknowns(last, fakes):
+    called_at = defaultdict(float)
+    for fake in fakes.values():
+        for call in fake.calls:
+            to = f"+{call.to.lstrip('+')}"
+            called_at[to] = max(called_at[to], call.time)
+    return [
+        to
+        for to, answer in last.items()
+        if answer["state"] == "unknown"
+        and called_at[to] < datetime.fromisoformat(answer["attempts"][-1]["started_at"]).timestamp()
+    ]
 
 
 def _lost(count, heard, last):

@@ -104,7 +104,7 @@ class Relay:
             while data := await reader.read(65536):
                 if link.silent:
                     continue
-                if COMMITTED in data and self.loses_commit_answer():
+                if COMMITTED in data and await asyncio.to_thread(self.loses_commit_answer):
                     self.lost_commit_answers += 1
                     break
                 writer.write(data)

@@ -16,17 +16,26 @@ from pathlib import Path
 from tests.benchmarks.scratch import scratch_database
 from tests.crash.client import Client
 from tests.crash.fleet import Fleet
+from tests.crash.followers import Follower, missed_by_webhook, missed_in_feed
 from tests.crash.judge import judge
+from tests.crash.pooler import Pooler
 from tests.crash.postgres import PrivateCluster
+from tests.crash.relay import Relay
 from tests.crash.traffic import BUDGET, Heard, Traffic
 from tests.fakes.infrai import FakeInfrai
-from tests.fakes.script import accept, drop, fail_after_accepting, refuse
+from tests.fakes.script import accept, drop, fail_after_accepting, refuse, respond
 from tests.fakes.twilio import FakeTwilio
 from tests.fakes.vonage import FakeVonage
 from tests.fakes.webhooks import Receipts
 from tests.support.processes import Processes
 
 TIMEOUT = 2
+# So many of the agents follow their feed, and have a webhook.
+FOLLOWERS = 3
+BLIP = 2
+SILENCE = 6
+# The providers that can settle an unknown by themselves.
+SETTLING = ("twilio", "vonage")
 SETTINGS = {
     "MAX_SENDS_PER_RUN": str(BUDGET),
     "SMSGUARD_DAILY_LIMIT": "1000000000",
@@ -51,10 +60,16 @@ class Plan:
     kills: int = 0
     pauses: int = 0
     database_restarts: int = 0
+    network_faults: int = 0
+    blips: int = 0
+    agents: int = 1
+    pooler: bool = False
     providers: tuple = ("infrai",)
     seed: int = 1
-    # How long to wait, once drained, for Twilio's receipts and list to settle its unknowns.
+    # How long to wait, once drained, for receipts and look-ups to settle unknowns.
     settling: float = 120
+    # How long to wait, after that, for the last events.
+    following: float = 120
     # The weight, beside 99 for all else, of a 500 after accepting.
     lost_answers: int = 1
     settings: dict = field(default_factory=dict)
@@ -63,7 +78,7 @@ class Plan:
 def misbehave(fake, name, plan):
     """Slow enough that a kill finds calls in flight, and wrong in every way for about one call in eight."""
     _, not_now, bad_number = PROVIDERS[name]
-    calls = Counter()
+    calls = Counter(call.to for call in list(fake.calls))
 
     def behave(call):
         calls[call.to] += 1
@@ -84,71 +99,115 @@ def misbehave(fake, name, plan):
 
 
 class CrashRun:
-    def __init__(self, plan, processes, key, cluster=None):
-        self.plan, self.processes, self.key, self.cluster = plan, processes, key, cluster
+    def __init__(self, plan, processes, cluster=None):
+        self.plan, self.processes, self.cluster = plan, processes, cluster
         self.chance = random.Random(plan.seed)
         self.blows = Counter()
 
     def play(self):
         with ExitStack() as stack:
             self.fakes = {name: stack.enter_context(PROVIDERS[name][0]()) for name in self.plan.providers}
-            self.fleet = stack.enter_context(Fleet(self.processes, **self._settings()))
+            agents = add_agents(self.processes, self.plan.agents)
+            self.keys = list(agents.values())
+            self.fleet = stack.enter_context(Fleet(self.processes, **self._settings(stack)))
+            urls = self.fleet.urls
             for name, fake in self.fakes.items():
                 misbehave(fake, name, self.plan)
-                fake.deliver_to = self.fleet.urls[1]
-            self.traffic = stack.enter_context(Traffic(self.fleet.urls, self.key, self.plan.seed))
-            self.client = stack.enter_context(Client(self.fleet.urls[0], self.key))
+                fake.deliver_to = urls[1]
+            following = list(agents.items())[:FOLLOWERS]
+            self.followers = [stack.enter_context(Follower(self.processes, urls, *agent)) for agent in following]
+            self.traffic = stack.enter_context(Traffic(urls, self.keys, self.plan.seed))
+            self.clients = {key: stack.enter_context(Client(urls[0], key)) for key in self.keys}
             self.fleet.wait_until_whole()
             self._send_under_fire()
             return self._drain_and_count()
 
-    def _settings(self):
+    def _settings(self, stack):
+        url = self.processes.environment["DATABASE_URL"]
+        if self.plan.pooler:
+            url = stack.enter_context(Pooler(url)).url
+        if self.plan.network_faults:
+            self.relay = stack.enter_context(Relay(url))
+            url = self.relay.url
         accounts = {name: value for fake in self.fakes.values() for name, value in fake.env.items()}
-        return SETTINGS | accounts | {"SMSGUARD_PROVIDERS": ",".join(self.fakes)} | self.plan.settings
+        chosen = {"SMSGUARD_PROVIDERS": ",".join(self.fakes), "DATABASE_URL": url}
+        return SETTINGS | accounts | chosen | self.plan.settings
 
     def _send_under_fire(self):
-        """The messages go in one lot for each blow, so that every blow lands on work in progress."""
-        blows = self._kills() + self._pauses() + self._restarts()
+        """The messages go in one batch for each blow, so that every blow lands on work in progress."""
+        blows = self._kills() + self._pauses() + self._restarts() + [self._blip] * self.plan.blips
+        faults = [self._lose_commit_answers, self._cut, self._fall_silent] * self.plan.network_faults
+        blows += faults[: self.plan.network_faults]
         self.chance.shuffle(blows)
-        lots = len(blows) + 1
+        batches = len(blows) + 1
         for position, blow in enumerate([*blows, None]):
-            lot = range(self.plan.messages * position // lots, self.plan.messages * (position + 1) // lots)
-            blow(lot) if blow else self.traffic.ask_for(lot)
+            batch = range(self.plan.messages * position // batches, self.plan.messages * (position + 1) // batches)
+            blow(batch) if blow else self.traffic.ask_for(batch)
             self.fleet.wait_for(self.traffic.is_answered)
 
     def _kills(self):
         victims = [(member, victim) for member in self.fleet.members for victim in member.victims()]
         self.chance.shuffle(victims)
         chosen = (victims * self.plan.kills)[: self.plan.kills]
-        return [lambda lot, pair=pair: self._kill(lot, *pair) for pair in chosen]
+        return [lambda batch, pair=pair: self._kill(batch, *pair) for pair in chosen]
 
     def _pauses(self):
         chosen = (self.fleet.members[::-1] * self.plan.pauses)[: self.plan.pauses]
-        return [lambda lot, member=member: self._pause(lot, member) for member in chosen]
+        return [lambda batch, member=member: self._pause(batch, member) for member in chosen]
 
     def _restarts(self):
         modes = (["immediate", "fast"] * self.plan.database_restarts)[: self.plan.database_restarts]
-        return [lambda lot, mode=mode: self._restart(lot, mode) for mode in modes]
+        return [lambda batch, mode=mode: self._restart(batch, mode) for mode in modes]
 
-    def _kill(self, lot, member, victim):
-        self._get_busy(lot, member)
+    def _kill(self, batch, member, victim):
+        self._get_busy(batch, member)
         self.fleet.wait_for(lambda: member.kill(victim))
         self.blows[f"kill -9 of {victim}"] += 1
 
-    def _pause(self, lot, member):
-        self._get_busy(lot, member)
+    def _pause(self, batch, member):
+        self._get_busy(batch, member)
         member.freeze(2 * TIMEOUT + 2)
         self.blows["pause past the lease"] += 1
 
-    def _restart(self, lot, mode):
-        self._get_busy(lot, *self.fleet.members)
+    def _restart(self, batch, mode):
+        self._get_busy(batch, *self.fleet.members)
         self.cluster.restart(mode)
         self.blows[f"{mode} restart of PostgreSQL"] += 1
 
-    def _get_busy(self, lot, *members):
+    def _blip(self, batch):
+        self._get_busy(batch, *self.fleet.members)
+        for fake in self.fakes.values():
+            fake.always(respond(502))
+        time.sleep(BLIP)
+        for name, fake in self.fakes.items():
+            misbehave(fake, name, self.plan)
+        self.blows[f"{BLIP} s of 502s"] += 1
+
+    def _lose_commit_answers(self, batch):
+        self.fleet.wait_until_whole()
+        chance = random.Random(self.chance.random())
+        self.relay.loses_commit_answer = lambda: chance.random() < 0.2
+        self.traffic.ask_for(batch)
+        self.fleet.wait_for(self.traffic.is_answered)
+        self.relay.loses_commit_answer = lambda: False
+        self.blows["lost commit answers"] = self.relay.lost_commit_answers
+
+    def _cut(self, batch):
+        self._get_busy(batch, *self.fleet.members)
+        self.relay.cut()
+        self.blows["connections cut"] += 1
+
+    def _fall_silent(self, batch):
+        self._get_busy(batch, *self.fleet.members)
+        self.relay.fall_silent()
+        time.sleep(SILENCE)
+        self.relay.fail_over()
+        self.blows["connections fell silent"] += 1
+
+    def _get_busy(self, batch, *members):
         self.fleet.wait_for(lambda: all(member.is_ready() for member in members))
-        enough = self._calls() + self.chance.uniform(0.1, 0.6) * len(lot)
-        self.traffic.ask_for(lot)
+        enough = self._calls() + self.chance.uniform(0.1, 0.6) * len(batch)
+        self.traffic.ask_for(batch)
         self.fleet.wait_for(lambda: self._calls() >= enough or self.traffic.is_answered())
 
     def _calls(self):
@@ -156,27 +215,49 @@ class CrashRun:
 
     def _drain_and_count(self):
         self.fleet.wait_until_whole()
-        # What is still waiting after that long is counted as lost, or as unsettled.
-        with suppress(AssertionError):
-            self.fleet.wait_for(lambda: time.sleep(0.2) or self.client.is_drained())
-        with suppress(AssertionError):
-            self.fleet.wait_for(self._twilio_has_settled, self.plan.settling)
+        # What is still waiting after that long is counted as lost, as unsettled or as missed.
+        self._allow(180, lambda: all(client.is_drained() for client in self.clients.values()))
+        self._allow(self.plan.settling, self._has_settled)
         asked_at = time.time()
-        final = [Heard(answer, asked_at, float("inf")) for answer in self.client.messages()]
-        return judge(self.plan.messages, self.traffic.heard, final, self.fakes)
+        answers = {key: self._last_words(client) for key, client in self.clients.items()}
+        final = [Heard(answer, asked_at, float("inf")) for own in answers.values() for answer in own]
+        verdict = judge(self.plan.messages, self.traffic.heard, final, self.fakes)
+        verdict.excused = bool(self.plan.kills or self.plan.pauses)
+        for follower in self.followers:
+            self._judge_follower(follower, answers[follower.key], verdict)
+        return verdict
 
-    def _twilio_has_settled(self):
-        if "twilio" not in self.fakes:
-            return True
-        time.sleep(0.5)
-        went_out = {sent.to for sent in self.fakes["twilio"].accepted}
-        return not any(answer["to"] in went_out for answer in self.client.messages(state="unknown"))
+    def _allow(self, seconds, condition):
+        with suppress(AssertionError):
+            self.fleet.wait_for(lambda: condition() or time.sleep(0.5), seconds)
+
+    def _has_settled(self):
+        went_out = {
+            sent.to.lstrip("+") for name in SETTLING if name in self.fakes for sent in self.fakes[name].accepted
+        }
+        unknown = (answer for client in self.clients.values() for answer in client.messages(state="unknown"))
+        return not went_out or not any(answer["to"].lstrip("+") in went_out for answer in unknown)
+
+    def _last_words(self, client):
+        return [client.look(answer) if answer["state"] == "unknown" else answer for answer in client.messages()]
+
+    def _judge_follower(self, follower, final, verdict):
+        own = {answer["id"] for answer in final}
+        answers = final + [word.answer for word in self.traffic.heard if word.answer["id"] in own]
+        self._allow(self.plan.following, lambda: not missed_in_feed(follower.events, answers))
+        events = list(follower.events)
+        self._allow(self.plan.following, lambda: not missed_by_webhook(events, follower.subscriber.events))
+        verdict.missed_in_feed += missed_in_feed(events, answers)
+        verdict.missed_by_webhook += missed_by_webhook(events, follower.subscriber.events)
 
 
-def add_agent(processes):
-    added = processes.run("agent", "add", "crash-run")
+def add_agents(processes, count):
+    """Return their keys by name. One command adds them all, since a command for each would take minutes."""
+    names = [f"crash-run-{number}" for number in range(count)]
+    script = f"from django.core.management import call_command\nfor name in {names}: call_command('agent', 'add', name)"
+    added = processes.run("shell", "--verbosity", 0, "--command", script)
     assert added.returncode == 0, added.stderr
-    return added.stdout.strip()
+    return dict(zip(names, added.stdout.split(), strict=True))
 
 
 def report(run, verdict, seconds):
@@ -185,14 +266,16 @@ def report(run, verdict, seconds):
 
     rows = {
         "database": run.processes.environment["DATABASE_URL"].partition(":")[0],
-        "messages": f"{run.plan.messages} (seed {run.plan.seed}, {seconds:.0f} s)",
+        "messages": f"{run.plan.messages} from {run.plan.agents} agents (seed {run.plan.seed}, {seconds:.0f} s)",
         "answers checked": len(run.traffic.heard) + verdict.states.total(),
+        "events followed": sum(len(follower.events) for follower in run.followers),
         "HTTP errors, asked again": listed(Counter(f"{status}:" for status in run.traffic.errors)),
         **dict(sorted(run.blows.items())),
         "acceptances": listed(verdict.acceptances),
         "final states": listed(verdict.states),
         **{name.replace("_", " "): len(cases) for name, cases in verdict.broken.items()},
         "unknowns": verdict.states["unknown"],
+        "unreached unknowns": len(verdict.unreached_unknowns),
         "went out, answer lost": listed(verdict.unanswered),
         "went out, still unknown": listed(verdict.unsettled),
     }
@@ -205,6 +288,10 @@ def read_options():
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--pauses", type=int, default=5, help="Times that a process group is stopped past its lease.")
     parser.add_argument("--database-restarts", type=int, default=0, help="Runs on a private PostgreSQL cluster.")
+    parser.add_argument("--network-faults", type=int, default=0, help="Between smsguard and PostgreSQL.")
+    parser.add_argument("--pooler", action="store_true", help="Reach PostgreSQL through PgBouncer.")
+    parser.add_argument("--blips", type=int, default=0, help="Times that every provider answers 502 for 2 s.")
+    parser.add_argument("--agents", type=int, default=1)
     parser.add_argument("--providers", nargs="+", choices=PROVIDERS, default=["infrai"], help="In failover order.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--delete-the-claim", action="store_true", help="Break smsguard, to see the count catch it.")
@@ -227,15 +314,18 @@ def main():
             url = cluster.url
         elif os.environ.get("DATABASE_URL", "").startswith("postgres"):
             url = stack.enter_context(scratch_database())
+        elif plan.network_faults or plan.pooler:
+            sys.exit("Network faults and a pooler need PostgreSQL: set DATABASE_URL.")
         processes = stack.enter_context(Processes(folder, {"DATABASE_URL": url}))
-        run = CrashRun(plan, processes, add_agent(processes), cluster)
+        run = CrashRun(plan, processes, cluster)
         verdict = run.play()
     print(report(run, verdict, time.monotonic() - started))
     broken = {name: cases[:3] for name, cases in verdict.broken.items() if cases}
     if broken:
         sys.exit(f"Broken promises, with their first cases: {broken}")
-    if verdict.unsettled["twilio"] > verdict.unanswered["twilio"] / 100:
-        sys.exit("Under 99% of the texts that Twilio accepted without an answer were settled.")
+    for name in SETTLING:
+        if verdict.unsettled[name] > verdict.unanswered[name] / 100:
+            sys.exit(f"Under 99% of the texts that {name} accepted without an answer were settled.")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 """Collected only when DATABASE_URL names PostgreSQL. It never touches that server: it makes its own."""
 
 from tests.crash.postgres import PrivateCluster
-from tests.crash.run import CrashRun, Plan, add_agent
+from tests.crash.run import CrashRun, Plan
 from tests.support.processes import Processes
 
 
 def test_every_promise_holds_when_postgresql_crashes_and_restarts_under_load(tmp_path):
     with PrivateCluster() as cluster, Processes(tmp_path, {"DATABASE_URL": cluster.url}) as processes:
-        run = CrashRun(Plan(messages=220, database_restarts=2), processes, add_agent(processes), cluster)
+        run = CrashRun(Plan(messages=220, database_restarts=2), processes, cluster)
 
         verdict = run.play()
 

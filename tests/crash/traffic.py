@@ -29,12 +29,17 @@ def run_of(index):
     return f"run-{index // MESSAGES_PER_RUN}"
 
 
+def agent_of(index, agents):
+    """Each run belongs to one of the agents."""
+    return index // MESSAGES_PER_RUN % agents
+
+
 class Traffic:
     """Message `index` goes to `number(index)` and to nobody else, so a recipient stands for a dedupe key."""
 
-    def __init__(self, urls, key, seed):
+    def __init__(self, urls, keys, seed):
         self.heard, self.errors = [], []
-        self._urls, self._key, self._seed = urls, key, seed
+        self._urls, self._keys, self._seed = urls, keys, seed
         self._pool = ThreadPoolExecutor(CALLERS)
         self._asks, self._own, self._clients = [], threading.local(), []
         self._over = False
@@ -60,18 +65,19 @@ class Traffic:
 
     def _ask(self, index, wording):
         chance, deadline = random.Random(f"{self._seed} {index} {wording}"), time.monotonic() + PATIENCE
+        key = self._keys[agent_of(index, len(self._keys))]
         for tries in itertools.count():
             body = {"run_id": run_of(index), "purpose": "notify", "to": number(index)}
             body |= {"text": f"Message {index} in wording {wording}{tries}", "wait": chance.random() < 0.5}
-            if self._over or self._try(chance.choice(self._urls), body):
+            if self._over or self._try(chance.choice(self._urls), key, body):
                 return
             assert time.monotonic() < deadline, f"no server answered for {PATIENCE} s"
             time.sleep(0.1)
 
-    def _try(self, url, body):
+    def _try(self, url, key, body):
         asked_at = time.time()
         with suppress(httpx.TransportError):
-            response = self._client().post(f"{url}/v1/sms/send", json=body)
+            response = self._client().post(f"{url}/v1/sms/send", json=body, headers={"Authorization": f"Bearer {key}"})
             if response.status_code == 200:
                 self.heard.append(Heard(response.json(), asked_at, time.time()))
                 return True
@@ -80,6 +86,6 @@ class Traffic:
 
     def _client(self):
         if not hasattr(self._own, "client"):
-            self._own.client = Client(self._urls[0], self._key)
+            self._own.client = Client(self._urls[0], self._keys[0])
             self._clients.append(self._own.client)
         return self._own.client
