@@ -19,10 +19,10 @@ from api import hints, standing
 from api.fields import MomentField, MoneyField
 from api.shapes import AnswerSerializer, Json
 from api.standing import Lookup, Standing
-from ledger.models import Attempt, Message
+from ledger.models import Attempt, Message, Run
 from ledger.models.devices import Platform
 from ledger.sending.admit import Decision
-from ledger.states import NOT_SENT, Channel, Hold, State, Succession
+from ledger.states import IN_LINE, NOT_SENT, Channel, Hold, State, Succession
 from ledger.values import segments
 
 STATUSES = ["sent", "already_sent", "queued", "held", "budget_exhausted", "unknown", "failed", "rejected"]
@@ -91,6 +91,7 @@ class MessageSerializer(AnswerSerializer):
     succession = ChoiceField(Succession.values, source="message.succession", required=False, help_text="Why.")
     followed_by = UUIDField(source="message.successor_id", required=False, help_text="The message after it.")
     resent_as = UUIDField(required=False, help_text="`followed_by`, where an operator resent it.")
+    not_replaced = BooleanField(required=False, help_text="`replaces` came too late, and nothing new was made.")
     hint = CharField(help_text="A few sentences that tell a model what happened and what to do next.")
 
     def to_representation(self, instance: Decision) -> Json:
@@ -129,13 +130,17 @@ class MessageSerializer(AnswerSerializer):
         return at.message.cost_micros if at.message.currency == "USD" else None
 
     def get_budget(self, at: Standing) -> Budget:
-        return Budget(at.decision.run.limit, at.decision.run.used)
+        return Budget(at.decision.budget_limit, at.decision.budget_used)
 
     def get_reason(self, at: Standing) -> str | None:
         return at.message.code if at.message.state == "held" else None
 
     def get_due_at(self, at: Standing) -> datetime | None:
-        return at.message.due_at if at.message.state == "queued" else None
+        # A text that is in line leaves when the one before it has, whatever its own time says.
+        return at.message.due_at if at.message.state == "queued" and at.message.code != IN_LINE else None
+
+    def get_not_replaced(self, at: Standing) -> bool | None:
+        return at.decision.not_replaced or None
 
     def get_resent_as(self, at: Standing) -> UUID | None:
         return at.message.successor_id if at.followed_as == "resend" else None
@@ -165,8 +170,9 @@ class DryRunSerializer(MessageSerializer):
         return "send" if not at.decision.repeat and at.message.state == State.QUEUED else super().get_status(at)
 
     def get_budget(self, at: Standing) -> Budget:
-        limit, used = super().get_budget(at)
-        return Budget(limit, used - (self.get_would(at) == "send"))
+        # The decision's own figures count the slot that the rehearsal spent.
+        stored = Run.objects.filter(id=at.decision.run.id).values_list("limit", "used").first()
+        return Budget(*stored) if stored else Budget(at.decision.budget_limit, 0)
 
     def get_non_gsm_characters(self, at: Standing) -> list[str] | None:
         shown = at.message.channel == Channel.SMS and not at.message.sensitive

@@ -1,17 +1,14 @@
 """A few sentences that tell a model what happened and what to do. No outside text enters them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from api.fields import moment
 from api.standing import Standing
 from ledger.providers.base import PARTIAL
 from ledger.sending import guards
-from ledger.states import WENT_OUT, Channel, Halt, Hold, State, Succession
-
-
-def may_ask_again(message):  # type: ignore
-    return True
+from ledger.sending.successors import may_ask_again
+from ledger.states import IN_LINE, WENT_OUT, Channel, Halt, Hold, State, Succession
 
 
 class Told(NamedTuple):
@@ -20,6 +17,7 @@ class Told(NamedTuple):
     advice: str = "Do not send it again."
 
 
+_BARS = {*guards.REFUSALS, Halt.ERASED, Hold.POSSIBLE_OPT_OUT} - {Halt.EXPIRED}
 _REPEATING_FAILS = "Repeating it will not send it."
 _TELL_A_PERSON = "Repeating it will not send it; tell a person if it still matters."
 _SUPERSEDED: dict[str, str] = {
@@ -37,17 +35,17 @@ _AFTER_DENIAL = "Only if their reason asks for a change, send the changed text w
 
 def hint(standing: Standing) -> str:
     decision, message = standing.decision, standing.message
-    happened, advice = _BY_STATE[message.state](standing) if decision.stored else _only_counted(standing)
+    happened, advice = _BY_STATE[message.state](standing) if decision.stored else _not_stored(standing)
     if message.sandbox:
         happened += " (in the sandbox, which reaches no real device)"
     if decision.text_differs:
-        happened += "; your new wording " + ("was not sent" if message.state in WENT_OUT else "will not be sent")
+        happened += _other_words(standing)
     if decision.devices_differ:
         happened += "; it is only for the device or platform first named, and another needs its own step_id"
     if standing.followed_as and not standing.opted_out:
         advice = _SUPERSEDED[standing.followed_as]
-    sentences = [_preface(standing), f"This {_noun(standing)} {happened}.", advice, _way_out(standing)]
-    return " ".join(filter(None, [*sentences, _reopening(standing)]))
+    subject = f"This {_noun(standing)}"
+    return " ".join([*_preface(standing), f"{subject} {happened}.", advice, *_way_out(standing), *_reopening(standing)])
 
 
 def withheld(standing: Standing) -> str:
@@ -58,12 +56,12 @@ def withheld(standing: Standing) -> str:
     ]
     if standing.opted_out:
         sentences.append("The recipient has opted out, so do not text them again.")
-    elif _is_open_to_correction(standing):
+    elif not _is_barred(standing) and may_ask_again(standing.message):
         sentences.append(
             "Only if yours is a correction or about something else, send it with why_again, and a person will review "
             "it. Never do that to say the same in other words."
         )
-    return " ".join(filter(None, [*sentences, _reopening(standing)]))
+    return " ".join([*sentences, *_reopening(standing)])
 
 
 def dry_run(standing: Standing, would: str) -> str:
@@ -77,46 +75,62 @@ def _noun(standing: Standing) -> str:
     return "text" if standing.message.channel == Channel.SMS else "notification"
 
 
-def _preface(standing: Standing) -> str:
+def _preface(standing: Standing) -> Iterator[str]:
+    """Say where the answer is about some other message than the caller would assume."""
+    earlier = standing.sent_before
+    if standing.decision.not_replaced:
+        yield "Nothing was replaced, and this call sent nothing."
+    if earlier:
+        when = f" at {moment(earlier.left_at)}" if earlier.left_at else ""
+        yield f"An earlier {_noun(standing)} in other words went out{when}, and this answer is about a further one."
     if standing.message.succession == Succession.EDIT:
-        return "A person edited your words, and this answer is about their version."
-    return ""
+        yield "A person edited the words, and this answer is about their version."
 
 
-def _way_out(standing: Standing) -> str:
+def _other_words(standing: Standing) -> str:
+    if standing.message.predecessor_id:
+        # The caller's words may be those of an earlier message, which may well have gone out.
+        return "; this call added nothing to it"
+    return "; your new wording " + ("was not sent" if standing.message.state in WENT_OUT else "will not be sent")
+
+
+def _way_out(standing: Standing) -> Iterator[str]:
     """Mention why_again only to a caller who has other words, or who was given a reason to find some."""
-    if standing.message.state == State.DENIED and _has_reason(standing):
-        offer = _AFTER_DENIAL
-    elif standing.decision.text_differs:
-        offer = _CORRECTING
-    else:
-        return ""
-    return offer if _is_open_to_correction(standing) else ""
+    decision, message = standing.decision, standing.message
+    if _is_barred(standing) or not decision.stored or message.successor_id or decision.not_replaced:
+        return
+    if not may_ask_again(message):
+        if decision.text_differs:
+            yield "No further wording can be asked for; tell a person if one is needed."
+    elif message.state == State.DENIED and _has_reason(standing):
+        yield _AFTER_DENIAL
+    elif decision.text_differs and message.succession != Succession.EDIT:
+        yield _CORRECTING
 
 
-def _is_open_to_correction(standing: Standing) -> bool:
-    message = standing.message
-    refused = standing.opted_out or (message.code != Halt.OPTED_OUT and message.code in guards.REFUSALS)
-    return not refused and not message.successor_id and may_ask_again(message)
+def _is_barred(standing: Standing) -> bool:
+    """Say whether any other words to this recipient would be turned away too."""
+    code = standing.message.code
+    return standing.opted_out if code == Halt.OPTED_OUT else code in _BARS
 
 
-def _reopening(standing: Standing) -> str:
+def _reopening(standing: Standing) -> Iterator[str]:
     """Say when a run that smsguard opened ends, which frees its keys."""
-    closes_at, message = standing.decision.run.closes_at, standing.message
-    if not closes_at or closes_at <= standing.now or not standing.decision.stored:
-        return ""
-    if message.code in guards.REFUSALS or message.in_reply_to:
-        return ""
-    return f"A new {_noun(standing)} to this recipient will be possible after {moment(closes_at)}."
+    closes_at = standing.decision.run.closes_at
+    is_open = closes_at is not None and standing.now < closes_at and standing.decision.stored
+    if closes_at and is_open and not _is_barred(standing) and not standing.message.in_reply_to:
+        yield f"A new {_noun(standing)} to this recipient will be possible after {moment(closes_at)}."
 
 
-def _only_counted(standing: Standing) -> Told:
+def _not_stored(standing: Standing) -> Told:
+    if standing.opted_out:
+        return _opted_out(standing, "did not go out")
     cause = ", because this run has spent its budget" if standing.message.code == Hold.BUDGET else ""
     return Told(f"was not sent{cause}, and nobody will review it", "Stop sending, and tell a person.")
 
 
 def _held(standing: Standing) -> Told:
-    message, run = standing.message, standing.decision.run
+    decision, message = standing.decision, standing.message
     booked = f" at {moment(message.send_at)}" if message.send_at and message.send_at > standing.now else ""
     fate = f"will be sent{booked} if a person approves it before it expires"
     if message.code == Hold.POSSIBLE_OPT_OUT:
@@ -124,7 +138,7 @@ def _held(standing: Standing) -> Told:
             "has not gone out, because the recipient may have asked to get no more texts; a person will decide",
             "Do not send it again, and do not try to reach them another way.",
         )
-    if message.code == Hold.BUDGET and run.used >= run.limit:
+    if message.code == Hold.BUDGET and decision.budget_used >= decision.budget_limit:
         return Told(
             f"has not gone out, because this run has spent its budget; it {fate}",
             "Do not send it again, and send nothing more in this run.",
@@ -136,6 +150,8 @@ def _queued(standing: Standing) -> Told:
     message, due_at = standing.message, standing.message.due_at
     if standing.decision.paused:
         return Told("is waiting, because an operator has paused sending")
+    if message.code == IN_LINE:
+        return Told("has not gone out yet: it follows an earlier text to this recipient, and smsguard will send it")
     if due_at and message.code == Hold.QUIET_HOURS:
         fate = "but expires before then" if message.expires_at <= due_at else "and will then be sent"
         return Told(f"waits for the recipient's quiet hours to end at {moment(due_at)}, {fate}")

@@ -1,7 +1,6 @@
 """The form of each request."""
 
 from typing import Any, ClassVar
-from zoneinfo import ZoneInfo
 
 from rest_framework import serializers
 
@@ -23,12 +22,12 @@ from ledger.errors import Invalid
 from ledger.feed.waiting import LONGEST_WAIT
 from ledger.models.devices import Platform
 from ledger.sending.drafts import Request
+from ledger.sending.schedule import RECIPIENTS_ZONE
 from ledger.states import Channel, State
 
 LONGEST_EXPIRY = 30 * 24 * 3600
 LARGEST_PAGE = 200
 LONGEST_REASON = 300
-RECIPIENT = "recipient"
 
 
 class LaterOrAgainSerializer(RequestSerializer):
@@ -40,24 +39,12 @@ class LaterOrAgainSerializer(RequestSerializer):
         help_text="Why other words should follow a message that this key already has. A person reviews them.",
     )
     send_at = TimeField(required=False, help_text="RFC 3339, up to 35 days ahead; or a local time, with `time_zone`.")
-    time_zone = TimeZoneField(RECIPIENT, required=False, help_text="Where `send_at` is local: IANA, or `recipient`.")
+    time_zone = TimeZoneField(
+        RECIPIENTS_ZONE, required=False, help_text="Where `send_at` is local: IANA, or `recipient`."
+    )
 
     def validate_why_again(self, reason: str) -> str:
         return reason.strip()
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        send_at, zone = attrs.get("send_at"), attrs.get("time_zone")
-        if send_at is None:
-            if zone:
-                raise Invalid("time_zone", "time_zone only says where send_at is local; give send_at or leave it out.")
-        elif send_at.tzinfo is None:
-            if not zone:
-                raise Invalid("send_at", "send_at needs an offset, such as Z or -05:00, or else a time_zone.")
-        elif zone:
-            if zone == RECIPIENT or send_at.astimezone(ZoneInfo(zone)).utcoffset() != send_at.utcoffset():
-                raise Invalid("send_at", "send_at has an offset that may not be time_zone's; give only one of them.")
-            del attrs["time_zone"]
-        return attrs
 
 
 class SendSerializer(LaterOrAgainSerializer):
@@ -103,7 +90,7 @@ class SendSerializer(LaterOrAgainSerializer):
             raise Invalid("variables", "variables need a template; text is sent exactly as given.")
         else:
             content.check(self.channel, attrs.get("title", ""), attrs["text"])
-        return super().validate(attrs)
+        return attrs
 
     @classmethod
     def read_request(cls, data: Any, *, key_id: int, **context: Any) -> tuple[Request, bool]:

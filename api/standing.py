@@ -39,6 +39,8 @@ class Standing:
     opted_out: bool = False
     # Why another message follows it, if one does.
     followed_as: str = ""
+    # For a new wording: the latest of the texts before it that went out.
+    sent_before: Message | None = None
 
 
 def of(decision: Decision) -> Standing:
@@ -47,7 +49,9 @@ def of(decision: Decision) -> Standing:
     if standing.message.code or standing.message.state == State.UNDELIVERED:
         _explain(standing)
     if standing.message.successor_id:
-        standing.followed_as = cast(Message, standing.message.successor).succession or Succession.RESEND
+        standing.followed_as = cast(Message, standing.message.successor).succession
+    if standing.message.predecessor_id:
+        standing.sent_before = _sent_before(standing.message)
     return standing
 
 
@@ -75,6 +79,14 @@ def _explain(standing: Standing) -> None:
     # "It will be tried again" is no longer true of a failure.
     if reason and not reason.passing and (message.state in _FAILURES or message.state == State.QUEUED):
         standing.next_step = reason.next_step
+
+
+def _sent_before(message: Message) -> Message | None:
+    while message.succession in (Succession.NEW_WORDING, Succession.EDIT):
+        message = cast(Message, message.predecessor)
+        if message.state in (State.ACCEPTED, State.DELIVERED):
+            return message
+    return None
 
 
 def _is_opted_out(message: Message) -> bool:

@@ -1,6 +1,6 @@
 from django.urls import include, path, re_path
 
-from api.views import devices, messages, sending
+from api.views import devices, messages, opt_outs, sending
 
 urlpatterns = [
     path("v1/sms/send", sending.SendSms.as_view()),
@@ -14,5 +14,6 @@ urlpatterns = [
     re_path(r"^v1/runs/(?P<run_id>[\s\S]+)$", messages.RunDetail.as_view()),
     path("v1/devices", devices.DeviceList.as_view()),
     re_path(r"^v1/devices/(?P<device_id>[\s\S]+)$", devices.DeviceDetail.as_view()),
+    path("v1/opt-outs", opt_outs.OptOutList.as_view()),
     path("v1/", include("api.feed.urls")),
 ]

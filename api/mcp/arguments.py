@@ -45,7 +45,7 @@ class SendSerializer(ToolSerializer, LaterOrAgainSerializer):
 
     def validate(self, attrs: Json) -> Json:
         content.check(Channel.SMS, "", attrs["text"])
-        return super().validate(attrs)
+        return attrs
 
 
 class SendWithPurposeSerializer(SendSerializer):

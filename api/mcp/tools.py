@@ -14,6 +14,7 @@ from api.authentication import KeyAuthentication
 from api.feed import reading as feed
 from api.mcp import arguments, host_ids
 from api.shapes import Json
+from ledger.core import words
 from ledger.core.pool import release_connection
 from ledger.errors import Invalid
 from ledger.models import ApiKey, Message
@@ -73,7 +74,7 @@ def send_sms(caller: Caller, given: Json) -> Json:
         asked["purpose"] = FIXED_PURPOSE
     asked["recipient"] = asked.pop("to")
     request = Request(key_id=caller.key.id, channel=Channel.SMS, run_id=ids.run_id, step_id=ids.step_id, **asked)
-    with capacity.place():
+    with capacity.place(caller.key.agent_id):
         decision = send.send(caller.key.agent_id, request)
     return MessageSerializer.of(decision) if ids.run_id else _for_any_conversation(decision, request)
 
@@ -83,7 +84,8 @@ def _for_any_conversation(decision: Decision, request: Request) -> Json:
         return _without_links(MessageSerializer.of(decision))
     own = _in_these_words(decision.message, request.wording())
     if own:
-        return _without_links(MessageSerializer.of(replace(decision, message=own, text_differs=False)))
+        edited = reading.after_edits(own)
+        return _without_links(MessageSerializer.of(replace(decision, message=edited, text_differs=edited != own)))
     answer = MessageSerializer.of(decision)
     told = {name: answer[name] for name in _TOLD_TO_ANYONE}
     return told | {"id": None, "text": None, "hint": hints.withheld(standing.of(decision))}
@@ -92,9 +94,9 @@ def _for_any_conversation(decision: Decision, request: Request) -> Json:
 def _in_these_words(latest: Message, wording: int) -> Message | None:
     """Find, among the messages of one key, the one that was asked for in these words."""
     message: Message | None = latest
-    while message and message.wording != wording:
+    while message and not words.has_wording(message, wording):
         message = message.predecessor
-    return message and reading.after_edits(message)
+    return message
 
 
 def _without_links(answer: Json) -> Json:

@@ -32,7 +32,7 @@ class SendView(AgentView):
     def send(self, serializer: type[SendSerializer]) -> HttpResponse:
         key, body = self.key, bodies.read_body(self.request)
         asked, dry_run = serializer.read_request(body, key_id=key.id, request=self.request, view=self)
-        with capacity.place():
+        with capacity.place(self.key.agent_id):
             if dry_run:
                 return bodies.respond(DryRunSerializer.of(send.rehearse(key.agent_id, asked)))
             return bodies.respond(MessageSerializer.of(send.send(key.agent_id, asked)))
@@ -79,7 +79,7 @@ class SendBatch(SendView):
         """
         items = [self._read(item) for item in _batch(bodies.read_body(request, LARGEST_BATCH_BODY))]
         sound = [item for item in items if isinstance(item, drafts.Request)]
-        with capacity.place():
+        with capacity.place(self.key.agent_id):
             decided = iter(send.send_batch(self.key.agent_id, sound))
         outcomes = [item if isinstance(item, LedgerError) else next(decided) for item in items]
         return bodies.respond({"results": [_result(outcome) for outcome in outcomes]})

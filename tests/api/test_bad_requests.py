@@ -1,11 +1,12 @@
 import json
+from contextlib import ExitStack
 
 import httpx
 import pytest
 from django.db import OperationalError
 from django.test import Client
 
-from api import reading
+from api import capacity, reading
 from ledger.models import Message, Run
 from tests.support.caller import request
 
@@ -154,3 +155,13 @@ def test_a_failure_keeps_the_shape_and_its_cause_stays_in_the_log(caller, monkey
     error = error_of(caller.get("/v1/messages"), status)
 
     assert (error["code"], "private" in error["detail"]) == (code, False)
+
+
+def test_one_agent_cannot_take_every_place(caller, add_agent, settings):
+    settings.SMSGUARD_MAX_WAITING = 10
+    with ExitStack() as waiting:
+        for _ in range(9):
+            waiting.enter_context(capacity.place(caller.agent.id))
+
+        assert [agent.post(SEND, request()).status_code for agent in (caller, add_agent())] == [503, 200]
+    assert caller.post(SEND, request()).status_code == 200

@@ -82,3 +82,9 @@ def test_a_dry_run_of_a_repeat_is_not_counted_as_one(caller):
     answer = caller.send(dry_run=True, text="Other words")
 
     assert (answer["would"], answer["id"], stored(sent).repeats) == ("already_sent", sent["id"], 0)
+
+
+def test_each_item_shows_the_budget_as_it_left_it(caller):
+    results = batch(caller, *(request(to=number(index)) for index in range(3)))
+
+    assert [result["budget"]["used"] for result in results] == [1, 2, 3]

@@ -156,6 +156,8 @@ def test_schemathesis_finds_no_500_and_no_answer_outside_the_document(live, add_
         "^/v1/",
     ]
     command += ["--header", f"Authorization: Bearer {add_agent(sandbox=True).key}", "--request-timeout", "60"]
+    # Left to chance, each call that may wait would take up to 50 seconds.
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
     assert result.returncode == 0, result.stdout[-8000:] + result.stderr

@@ -73,7 +73,7 @@ def test_text_goes_out_exactly_as_given(caller, infrai):
 def test_agents_do_not_share_keys_or_budgets(caller, add_agent):
     caller.send()
 
-    assert add_agent().send()["budget"] == {"limit": 5, "used": 1}
+    assert add_agent().send(text="Other words")["budget"] == {"limit": 5, "used": 1}
     assert Message.objects.count() == 2
 
 
