@@ -78,7 +78,7 @@ def _agents() -> Iterator[CheckMessage]:
     unlimited = live.filter(daily_spend=None).count()
     if unlimited and settings.SMSGUARD_DAILY_SPEND is None:
         yield Info(
-            f"No daily limit in dollars applies to {counted(unlimited, 'live agent')}.",
+            f"No daily limit on spend applies to {counted(unlimited, 'live agent')}.",
             hint="Set SMSGUARD_DAILY_SPEND, or a spend per day on each agent's page.",
             id="smsguard.I103",
         )

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import secrets
 import warnings
 from decimal import Decimal
@@ -53,11 +54,16 @@ def count(name: str, default: int, *, least: int = 0) -> int:
     return int(value)
 
 
-def dollars(name: str) -> Decimal | None:
-    if not text(name):
-        return None
-    _number(name, 0, 0, "an amount of US dollars, such as 25 or 0.50")
-    return Decimal(text(name))
+def money(name: str, default: str = "0") -> Decimal:
+    _number(name, 0, 0, "an amount of money with no currency sign, such as 25 or 0.50")
+    return Decimal(text(name, default))
+
+
+def currency(name: str) -> str:
+    value = text(name, "USD").upper()
+    if not re.fullmatch("[A-Z]{3}", value):
+        raise ImproperlyConfigured(f"{name} must be a three-letter currency such as USD or EUR; it is {value!r}.")
+    return value
 
 
 def _number(name: str, default: float, least: float, expected: str) -> float:

@@ -76,7 +76,7 @@ class AgentSettings(forms.Form):
     daily_limit = _limit("Segments per day", "Counted over each UTC day.")
     daily_spend = forms.DecimalField(
         label="Spend per day",
-        help_text="In US dollars, over each UTC day.",
+        help_text=f"In {settings.SMSGUARD_CURRENCY}, over each UTC day.",
         required=False,
         min_value=0,
         max_value=LARGEST_LIMIT,

@@ -18,7 +18,7 @@ from ledger.admin.agent_form import AgentSettings, NewAgent, settings_of
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Agent, ApiKey
 from ledger.models.agents import LIMIT_SETTINGS
-from ledger.sending.limits import usage
+from ledger.sending.limits import Usage, usage
 from ledger.templatetags import console
 
 
@@ -47,7 +47,8 @@ class AgentAdmin(ReadOnlyAdmin):
     def detail_context(self, request: HttpRequest, row: Agent) -> dict[str, Any]:
         return {
             "limits": {name: row.limit(name) for name in LIMIT_SETTINGS},
-            "daily_spend": settings.SMSGUARD_DAILY_SPEND if row.daily_spend is None else row.daily_spend,
+            "usage": _usage(row),
+            "currency": settings.SMSGUARD_CURRENCY,
             "tally": row.tally,
             "today": self.segments_today(row),
             "keys": row.keys.order_by("-id"),
@@ -65,12 +66,15 @@ class AgentAdmin(ReadOnlyAdmin):
         return f"{agent.limit('run_budget'):,}"
 
     def segments_today(self, agent: Agent) -> str:
-        tally = agent.tally
-        used = usage(agent, tally, timezone.now().date()).segments
-        return f"{used:,} of {agent.limit('daily_limit'):,}"
+        used = _usage(agent)
+        return f"{used.segments:,} of {used.segment_limit:,}"
 
     def held(self, agent: Agent) -> str:
         return f"{agent.tally.held:,}"
+
+
+def _usage(agent: Agent) -> Usage:
+    return usage(agent, agent.tally, timezone.now().date())
 
 
 def add(request: HttpRequest) -> HttpResponse:

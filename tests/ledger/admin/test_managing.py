@@ -52,7 +52,7 @@ def test_an_alert_webhook_is_never_shown_and_is_kept_until_it_is_removed(caller)
     shown += operator.submit(path, name="bot", daily_spend="1200.5", providers="Infrai")
 
     assert "hunter2" not in shown + str(list(Event.objects.values()))
-    assert all(words in shown for words in ("alert webhook is now", "$1,200.50", "<dd>Infrai</dd>"))
+    assert all(words in shown for words in ("alert webhook is now", "1,200.50 USD", "<dd>Infrai</dd>"))
     assert agents.named("bot").alert_webhook.endswith("/hunter2")
     assert Person("approver").post(path, {"name": "bot"}).status_code == 403
     operator.submit(path, name="bot", remove_alert_webhook="on")
