@@ -18,11 +18,11 @@ def visit(processes, infrai, monkeypatch):
     server = processes.serve(**infrai.env)
 
     @contextmanager
-    def open_page(role, path, viewport=DESKTOP):
+    def open_page(role, path, viewport=DESKTOP, **options):
         password, faults = users.add("ada", role, by="tests"), []
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport=viewport, base_url=server.url)
+            page = browser.new_context(viewport=viewport, base_url=server.url, **options).new_page()
             page.set_default_timeout(60_000)
             page.on("pageerror", faults.append)
             page.on("request", lambda request: request.url.startswith(server.url) or faults.append(request.url))
