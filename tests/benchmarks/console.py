@@ -7,6 +7,7 @@ A page is the median of five. An action is timed once, with the form before it a
 
 import re
 import secrets
+from datetime import timedelta
 from functools import partial
 from itertools import islice
 
@@ -19,17 +20,23 @@ IMPORT = "/admin/ledger/optout/import/"
 
 def _message_lists(old):
     terms = ["(415) 555-0142", old.recipient[2:], "020 7946 0000", old.run.name, old.id, "msg_11", "req_11", "nothing"]
+    old_day, week = old.created_at.date(), f"since={old.created_at.date() + timedelta(days=53)}"
     return [
         *(f"q={term}" for term in terms),
         *(f"state__exact={state}" for state in ("delivered", "dead", "expired", "undelivered&review=waiting")),
-        *("review=waiting", "asked=week", "p=100", f"run={old.run_id}", f"agent={old.agent_id}&state__exact=unknown"),
-        *("channel=sms", "channel=push", "channel=push&asked=week", "state__exact=rejected&code=none"),
+        *("review=waiting", week, "p=100", f"run={old.run_id}", f"agent={old.agent_id}&state__exact=unknown"),
+        *("channel=sms", "channel=push", f"channel=push&{week}", "state__exact=rejected&code=none"),
+        *("purpose=rare", "purpose=purpose-1", "scheduled=later", "traffic=test", "traffic=live", f"until={old_day}"),
     ]
 
 
-def _paths():
-    from django.urls import reverse
+def _audit_filters(old):
+    terms = ["415 555 0142", old.run.name, old.agent.name, "nothing"]
+    kinds = ["kind__exact=receipt", "kind__exact=approved", "kind__exact=denied", "actor=benchmark"]
+    return [*kinds, f"until={old.created_at.date()}", *(f"q={term}" for term in terms)]
 
+
+def _paths():
     from ledger.admin.frame import NAVIGATION
     from ledger.models import Attempt, Device, Event, Message, OptOut, Reply
     from ledger.templatetags.console import page_of
@@ -43,7 +50,7 @@ def _paths():
         *(model.objects.first() for model in (Attempt, Device, Event, OptOut, Reply)),
     ]
     return [
-        *(reverse(f"admin:{entry.page}") for entries in NAVIGATION.values() for entry in entries),
+        *(entry.link for entries in NAVIGATION.values() for entry in entries),
         *(f"{LIST}?{query}" for query in _message_lists(old)),
         *map(page_of, rows),
         f"{LIST}mark_reviewed/?state__exact=undelivered&review=waiting&code=cause_1",
@@ -57,7 +64,8 @@ def _paths():
         *(f"/admin/ledger/device/?{query}" for query in ("q=user-7", "status__exact=suspended")),
         "/admin/ledger/optout/?source__exact=import",
         "/admin/ledger/attempt/?provider=sandbox",
-        "/admin/ledger/event/?kind__exact=receipt",
+        *(f"/admin/ledger/event/?{query}" for query in _audit_filters(old)),
+        "/admin/?traffic=test",
         "/admin/ledger/webhookrefusal/",
         "/admin/recipient/?channel=sms&to=%2B14155550142",
         "/admin/recipient/?channel=push&to=user-7",
@@ -83,27 +91,31 @@ def _ask(operator, count, *, run_budget):
 
 
 def _approve_all(operator, agent):
-    """As the inbox allows it: a page at a time."""
+    """Approve an agent's held messages as the inbox allows it: a page at a time."""
     path, approved = f"/admin/inbox/?agent={agent.id}", 0
     page = operator.read(path)
     while shown := set(re.findall(r'name="shown" value="(.*?)"', page)):
-        page = operator.submit("/admin/inbox/decide/", page, shown=list(shown), verdict="approve")
-        approved += int(re.search(r"(\d+) messages? approved", page)[1])
+        answer = operator.submit("/admin/inbox/decide/", page, shown=list(shown), verdict="approve")
+        approved += answer.count("was approved by")
+        page = operator.read(path)
     return f"{approved:,} approved"
 
 
-def decisions(operator):
-    from ledger.values.plurals import counted
+def _said(agent, count, done):
+    return f"{count:,} messages of {agent.name} {done}" if count > 1 else f"was {done} by"
 
+
+def decisions(operator):
     for count in (1, 1000):
-        messages, held = counted(count, "message"), _ask(operator, count, run_budget=0)
+        held = _ask(operator, count, run_budget=0)
         report(f"Approve {count:,}", partial(_approve_all, operator, held), expect=f"{count:,} approved")
         held.messages.update(state="dead", due_at=None)
         for action, done in (("mark_reviewed", "marked as reviewed"), ("replay", "replayed"), ("cancel", "cancelled")):
             act = partial(operator.submit, f"{LIST}{action}/?agent={held.id}")
-            report(f"{action.replace('_', ' ').capitalize()} {count:,}", act, expect=f"{messages} {done}")
-        path = f"{LIST}deny/?agent={_ask(operator, count, run_budget=0).id}"
-        report(f"Deny {count:,}", partial(operator.submit, path), expect=f"{messages} denied")
+            report(f"{action.replace('_', ' ').capitalize()} {count:,}", act, expect=_said(held, count, done))
+        held = _ask(operator, count, run_budget=0)
+        deny = partial(operator.submit, f"{LIST}deny/?agent={held.id}")
+        report(f"Deny {count:,}", deny, expect=_said(held, count, "denied"))
     for count in (1, 20):
         run = _ask(operator, count, run_budget=0).runs.get()
         grant = partial(operator.submit, f"/admin/ledger/run/{run.id}/grant/", extra=count, seen_limit=0)
@@ -128,7 +140,7 @@ def imports(operator):
 
 def _download(operator, query, memory):
     rows = -1
-    with operator.stream("GET", f"{LIST}export/?{query}") as response:
+    with operator.stream("GET", f"{LIST}export/csv/?{query}") as response:
         for chunk in response.raise_for_status().iter_bytes():
             before, rows = rows, rows + chunk.count(b"\n")
             if rows // 50_000 > before // 50_000:
@@ -146,6 +158,8 @@ def exports(operator):
         ("", Message.objects.count()),
     ):
         report(f"Export {count:,} rows", partial(_download, operator, query, memory), expect=f"[{count} rows]")
+    workbook = partial(operator.get, f"{LIST}export/?q=4155550142")
+    report("Export one recipient's rows as a workbook", lambda: workbook().headers, expect=".xlsx")
     print(f"{max(memory) - memory[0]:>9,.0f} MB  the server's greatest growth while exporting")
 
 

@@ -1,8 +1,13 @@
-"""A large ledger: sixty days of ten agents. One recipient has one message in fifty, and nothing is reviewed."""
+"""A large ledger: sixty days of ten agents.
+
+One recipient has one message in fifty, one message in twenty was approved, a few have a rare purpose or are
+scheduled, and nothing is reviewed.
+"""
 
 AGE = "now() - ({count} - n) * (interval '60 days' / {count})"
 ID = f"(lpad(to_hex((extract(epoch FROM {AGE}) * 1000)::bigint), 12, '0') || left(md5(n::text), 20))::uuid"
-STATE = """CASE WHEN n > {count} - 300 AND n % 5 = 0 THEN 'held' WHEN n % 53 = 0 THEN 'undelivered'
+STATE = """CASE WHEN n > {count} - 300 AND n % 5 = 0 THEN 'held'
+    WHEN n > {count} - 3000 AND n % 3 = 0 THEN 'queued' WHEN n % 53 = 0 THEN 'undelivered'
     WHEN n % 101 = 0 THEN 'rejected' WHEN n % 997 = 0 THEN 'dead' WHEN n % 1999 = 0 THEN 'unknown'
     WHEN n % 7 = 0 THEN 'accepted' ELSE 'delivered' END"""
 
@@ -31,6 +36,7 @@ def messages(count):
     first = min(agents.add(f"agent-{index}", by="benchmark")[0].id for index in range(10))
     age, series = AGE.format(count=count), f"generate_series(1, {count}) n"
     owner, run = f"{first} + n / 4 % 10", "md5((n / 4)::text)::uuid"
+    later = f"CASE WHEN s = 'queued' THEN {age} + interval '1 day' END"
     of_run = {"name": "'ticket-' || n / 4", "limit": "5", "used": "4"}
     insert(Run, f"generate_series(0, {count}, 4) n", id=run, agent_id=owner, created_at=age, **of_run)
     insert(
@@ -41,17 +47,21 @@ def messages(count):
         agent_id=owner,
         run_id=run,
         channel="'sms'",
-        purpose="'purpose-' || n % 6",
+        purpose="CASE WHEN n % 50021 = 7 THEN 'rare' ELSE 'purpose-' || n % 6 END",
         recipient="CASE WHEN n % 50 = 0 THEN '+14155550142' ELSE '+1415' || 2000000 + n % 300007 END",
         text="'Your ticket ' || n || ' has been escalated, and an engineer will call you within the hour.'",
         segments="1",
         state="s",
-        code="CASE WHEN s IN ('accepted', 'delivered') THEN '' ELSE 'cause_' || n % 4 END",
+        code="CASE WHEN s IN ('accepted', 'delivered', 'queued') THEN '' WHEN s = 'held' THEN 'budget' ELSE 'cause_' || n % 4 END",
         holds="""CASE WHEN s = 'held' THEN '["budget"]'::jsonb END""",
         created_at=age,
         changed_at=age,
         admitted_at=f"CASE WHEN s <> 'held' THEN {age} END",
-        expires_at=f"{age} + interval '1 day'",
+        send_at=later,
+        due_at=later,
+        left_at=f"CASE WHEN s NOT IN ('held', 'queued') THEN {age} END",
+        delivered_at=f"CASE WHEN s = 'delivered' THEN {age} END",
+        expires_at=f"{age} + interval '2 days'",
         provider="'infrai'",
         provider_message_id="'msg_' || n",
         request_id="'req_' || n",
@@ -68,6 +78,13 @@ def history(count):
     insert(Attempt, "ledger_message", **{name: name for name in same}, **of_attempt)
     of_event = {"kind": "'receipt'", "at": "created_at", "message_id": "id", "run_id": "run_id"}
     insert(Event, "ledger_message", agent_id="agent_id", **of_event)
+    approval = of_event | {"kind": "'approved'", "actor": "'approver-' || agent_id"}
+    insert(
+        Event,
+        "ledger_message WHERE right(request_id, 2) IN ('01', '21', '41', '61', '81')",
+        agent_id="agent_id",
+        **approval,
+    )
 
 
 def people(count):

@@ -8,7 +8,7 @@ from django.db import connection
 from openpyxl.utils.escape import unescape
 
 from ledger.models import Event, Message
-from ledger.reports import export
+from ledger.reports import export, message_rows
 from tests.ledger.admin.console import LIST, Person
 from tests.support.caller import NUMBER
 
@@ -68,7 +68,7 @@ def test_more_rows_than_a_workbook_takes_are_offered_as_csv(caller, monkeypatch)
 
 
 def test_the_csv_follows_the_filter_and_survives_a_spreadsheet(caller, monkeypatch):
-    monkeypatch.setattr(export, "ROWS_PER_READ", 1)
+    monkeypatch.setattr(message_rows, "ROWS_PER_READ", 1)
     first = caller.send(text=" =1+1", run_id="007")
     second = caller.send(text="Café", purpose="other")
     caller.send_another()
@@ -99,7 +99,7 @@ def test_the_csv_has_no_formula_for_a_spreadsheet_that_splits_at_semicolons(call
 def test_an_export_holds_no_connection_while_it_waits_for_its_reader(caller, monkeypatch):
     caller.send()
     caller.send_another()
-    monkeypatch.setattr(export, "ROWS_PER_READ", 1)
+    monkeypatch.setattr(message_rows, "ROWS_PER_READ", 1)
     # As in a web process, where closing a connection returns it to the pool.
     monkeypatch.setitem(connection.settings_dict, "CONN_MAX_AGE", 0)
     connection.close()
