@@ -12,13 +12,13 @@ from django.utils.html import format_html
 from ledger.admin import filters, pages, timeline
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.models import Agent, Event, Message
+from ledger.models.events import ROUTINE_KINDS
 from ledger.recipients import search
 from ledger.states import Channel
 from ledger.templatetags import console
 
 Kind = Event.Kind
 SHOWN = 50
-ROUTINE_KINDS = ["finding", "halted", "held", "lapsed", "receipt", "reworded"]
 # Data that means nothing to a reader, or that the row shows as its subject.
 _UNSAID = {"digest", "original", "copy", "attempt", "number", "user", "template"}
 # These are noted on both a message and its successor.

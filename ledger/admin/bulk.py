@@ -14,6 +14,7 @@ from django.utils import timezone
 from ledger.actions import approve, cancel, review
 from ledger.actions.users import Role, has_role
 from ledger.admin import filters, outcomes, pages
+from ledger.core import progress
 from ledger.core.changes import Change
 from ledger.models import Agent, Event, Message
 from ledger.states import NEEDS_REVIEW, WAITING, State
@@ -35,6 +36,10 @@ class Denial(Confirmation):
 
 class Finding(Confirmation):
     note = pages.note_field("How do you know?", required=True)
+
+
+class Undoing(Confirmation):
+    note = pages.note_field("Why", required=True)
 
 
 class Replay(Confirmation):
@@ -113,6 +118,16 @@ ACTIONS = [
         lead="The agent will be told that it did not go out. Nothing is sent, but you can resend it afterwards.",
         form=Finding,
     ),
+    Action(
+        name="unmark",
+        label="Undo Mark sent",
+        deed=Event.Kind.UNMARKED,
+        states={State.ACCEPTED},
+        do=review.unmark,
+        lead="The message becomes unknown again, and returns to the review queue. Nothing is sent.",
+        form=Undoing,
+        only={"code": progress.MARKED_SENT},
+    ),
     MARK_REVIEWED,
     Action(
         name="cancel",
@@ -127,17 +142,19 @@ ACTIONS = [
 ]
 
 
-def for_state(request: HttpRequest, state: str) -> list[Action]:
-    return [action for action in ACTIONS if state in action.states and has_role(request.user, action.role)]
+def for_state(request: HttpRequest, state: str, code: str = "") -> list[Action]:
+    """Return what this person may do to messages with this state and code."""
+    return [
+        action
+        for action in ACTIONS
+        if state in action.states and action.only.get("code", code) == code and has_role(request.user, action.role)
+    ]
 
 
 def for_message(request: HttpRequest, message: Message) -> list[Action]:
     """Return the actions for a message's page. A held message's card has its own Deny."""
-    return [
-        action
-        for action in for_state(request, message.state)
-        if action is not DENY and all(getattr(message, name) == value for name, value in action.only.items())
-    ]
+    needless = (DENY, MARK_REVIEWED) if message.reviewed_at else (DENY,)
+    return [action for action in for_state(request, message.state, message.code) if action not in needless]
 
 
 def confirm(request: HttpRequest, action: Action, chosen: QuerySet[Message]) -> HttpResponse:

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.http import HttpRequest, QueryDict
 from django.urls import reverse
 
@@ -61,6 +62,7 @@ def context(request: HttpRequest) -> dict[str, Any]:
         return {}
     return {
         "role": role,
+        "currency": settings.SMSGUARD_CURRENCY,
         "may_approve": has_role(request.user, Role.APPROVER),
         "may_operate": has_role(request.user, Role.OPERATOR),
         "navigation": _navigation(request),

@@ -21,6 +21,7 @@ from ledger.models import Device, Message
 from ledger.recipients import search
 from ledger.reconcile import reading
 from ledger.reports import export
+from ledger.reports.message_rows import DELIVERED_AT, SENT_AT
 from ledger.states import WENT_OUT, Channel, State
 
 LONGEST_TIMELINE = 300
@@ -66,7 +67,7 @@ class MessageAdmin(ReadOnlyAdmin):
     def get_ordering(self, request: HttpRequest) -> tuple[str, ...]:
         """Follow an index that the filter can use, or the database walks every id to fill a page."""
         if "scheduled" in request.GET:
-            return ("due_at", "id")
+            return ("send_at", "id")
         if request.GET.get("q") or "run" in request.GET:
             return ("-created_at", "-id")
         return ("-state", "-changed_at", "-id") if "review" in request.GET else ("-id",)
@@ -86,7 +87,8 @@ class MessageAdmin(ReadOnlyAdmin):
     def list_context(self, request: HttpRequest) -> dict[str, Any]:
         if "scheduled" in request.GET:
             return {"title": "Scheduled", "scheduled": True, "bulk_actions": bulk.for_state(request, State.QUEUED)}
-        return {"bulk_actions": bulk.for_state(request, request.GET.get("state__exact", ""))}
+        state, code = request.GET.get("state__exact", ""), request.GET.get("code", "")
+        return {"bulk_actions": bulk.for_state(request, state, code)}
 
     def detail_context(self, request: HttpRequest, row: Message) -> dict[str, Any]:
         attempts = list(row.attempts.order_by("-number")[:LONGEST_TIMELINE])[::-1]
@@ -100,6 +102,7 @@ class MessageAdmin(ReadOnlyAdmin):
             "devices": [(devices.get(key), last_calls.get(key)) for key in row.devices or ()],
             "card": inbox.cards([row])[0] if row.state == State.HELD else None,
             "outlook": Forecast([row]).of(row) if row.state == State.QUEUED else None,
+            "times": Message.objects.values(sent=SENT_AT, delivered=DELIVERED_AT).get(id=row.id),
             "links": timeline.links(row),
             "actions": bulk.for_message(request, row),
             "evidence": reading.evidence(row.provider, row.changed_at) if row.state == State.UNKNOWN else "",

@@ -138,7 +138,9 @@ def _outcome(
         brief = f"already {_DEEDS[Kind(earlier.kind)]} by {who}"
         headline = f"{subject} was {brief}."
     else:
-        headline = f"{subject} was not {_DEEDS[deed]}. {change.obstacle}"
+        # A hold is both what was in the way and what the outlook says.
+        obstacle = "" if change.obstacle in outlook.sentence else change.obstacle
+        headline = f"{subject} was not {_DEEDS[deed]}. {obstacle}".strip()
         brief = f"not {_DEEDS[deed]}: {change.obstacle}"
     return Outcome(shown_id or message.id, message, change.done, headline, outlook, brief)
 

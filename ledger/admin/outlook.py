@@ -13,9 +13,10 @@ from django.utils.html import format_html
 from ledger.actions.pause import everything_paused
 from ledger.jobs import periodic
 from ledger.models import Agent, Device, Message
-from ledger.states import Channel, Hold, State
+from ledger.sending import guards
+from ledger.states import IN_LINE, Channel, Hold, State
 from ledger.templatetags.console import moment, state_tone
-from ledger.values import phones, quiet_hours
+from ledger.values import phones
 
 
 class Outlook(NamedTuple):
@@ -27,6 +28,7 @@ class Outlook(NamedTuple):
 
 LEAVING = Outlook("queued", "It is queued to go out now.", "good")
 _NO_WORKER = Outlook("queued", "It is queued, and goes out once a worker runs.", "warn")
+_IN_LINE = Outlook("queued", "It leaves as soon as an earlier text to this recipient has.", "good")
 _SETTLED = {
     State.SENDING: "It is leaving now.",
     State.ACCEPTED: "It has gone out.",
@@ -62,9 +64,14 @@ class Forecast:
         """Say when a queued message leaves, or when a held one would if it were approved now."""
         expiry = message.expires_at
         if expiry <= self._now:
-            return _saying("past their expiry", "It expired on {}, so it will not go out.", "bad", expiry)
-        due = max(message.due_at or message.send_at or self._now, self._now)
+            return _saying("past the expiry", "It expired on {}, so it will not go out.", "bad", expiry)
+        # The due time of a message in line is only a fallback.
+        due = self._now if message.code == IN_LINE else max(message.due_at or message.send_at or self._now, self._now)
         awake = self._end_of_quiet_hours(message, due)
+        if due >= expiry and message.code != Hold.QUIET_HOURS:
+            return _saying(
+                "going to expire", "It will not go out: it expires on {}, before its next try.", "bad", expiry
+            )
         if awake is None or awake >= expiry:
             words = "It will not go out: it expires on {}, before the recipient's quiet hours end."
             return _saying("going to expire in quiet hours", words, "bad", expiry)
@@ -77,7 +84,7 @@ class Forecast:
             return _saying("scheduled", "It is scheduled for {}.", "info", message.send_at)
         if due > self._now:
             return _saying("queued", "It is queued, and the next try is on {}.", "info", due)
-        return LEAVING
+        return _IN_LINE if message.code == IN_LINE else LEAVING
 
     def local_time(self, message: Message) -> str:
         """Return the recipient's time of day, as a range if they could be in several zones, or nothing."""
@@ -90,10 +97,9 @@ class Forecast:
     def _end_of_quiet_hours(self, message: Message, due: datetime) -> datetime | None:
         agent = self.agent_of(message)
         # An approval lifts the hold on a recipient for whom it is always quiet.
-        exempt = message.urgent or Hold.QUIET_HOURS in [*(message.lifted or ()), *(message.holds or ())]
-        if exempt or agent.quiet_start is None or agent.quiet_end is None:
+        if agent.quiet_start is None or Hold.QUIET_HOURS in (message.holds or ()):
             return due
-        return quiet_hours.next_allowed(due, self._zones(message), agent.quiet_start, agent.quiet_end)
+        return guards.quiet_until(message, agent, self._zones(message), due)
 
     def _zones(self, message: Message) -> Sequence[str]:
         if message.channel == Channel.SMS:

@@ -1,20 +1,23 @@
 """Runs, and granting one extra sends."""
 
+from collections import Counter
 from typing import Any
 from uuid import UUID
 
 from django import forms
-from django.contrib import admin, messages
+from django.contrib import admin
 from django.db.models import Count, Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, reverse
 
 from ledger.actions import approve
 from ledger.actions.users import Role
-from ledger.admin import filters, pages
+from ledger.admin import filters, outcomes, pages
 from ledger.admin.base import ReadOnlyAdmin
-from ledger.models import Run
+from ledger.admin.outlook import LEAVING, Forecast
+from ledger.core.changes import Change
+from ledger.models import Event, Message, Run
 from ledger.reports import waiting
 from ledger.states import WENT_OUT, Channel, Hold
 from ledger.templatetags import console
@@ -27,6 +30,15 @@ class Grant(forms.Form):
     extra = forms.IntegerField(label="Extra sends", min_value=1, max_value=approve.LARGEST_GRANT)
     note = pages.note_field()
     seen_limit = forms.IntegerField(widget=forms.HiddenInput)
+    # The ids of the messages that the page listed.
+    shown = forms.CharField(required=False, widget=forms.HiddenInput)
+
+    def clean_shown(self) -> list[UUID]:
+        try:
+            return [UUID(key) for key in self.cleaned_data["shown"].split()]
+        except ValueError:
+            self.add_error(None, "The form named something that is not a message. Send it again.")
+            return []
 
 
 @admin.register(Run)
@@ -73,15 +85,18 @@ class RunAdmin(ReadOnlyAdmin):
 def grant(request: HttpRequest, pk: UUID) -> HttpResponse:
     run = get_object_or_404(Run, pk=pk)
     back = reverse("admin:inbox") if "inbox" in request.GET else console.page_of(run)
+    held = waiting.held().filter(run=run).order_by("id")
 
     def act(data: dict[str, Any]) -> HttpResponse:
-        changes = approve.grant(run, shown=[held.id for held in releasable], by=pages.actor(request), **data)
-        released = [change for change in changes if change.done]
-        granted = counted(data["extra"], "extra send")
-        messages.success(request, f"Granted {granted}, which released {counted(len(released), 'held message')}.")
-        return redirect(back)
+        by = pages.actor(request)
+        changes = approve.grant(run, by=by, **data)
+        changes += [Change(message, False, _why_left(message)) for message in held.exclude(id__in=data["shown"])]
+        lead = f"{by} granted {counted(data['extra'], 'extra send')} to the run {run.name}."
+        return outcomes.answer(request, changes, Event.Kind.APPROVED, back=back, lead=lead)
 
-    releasable = [message for message in waiting.held().filter(run=run) if message.holds == [Hold.BUDGET]]
+    releasable = [message for message in held if message.holds == [Hold.BUDGET]]
+    forecast = Forecast(releasable)
+    outlooks = [forecast.once_queued(message) for message in releasable]
     return pages.ask(
         request,
         Grant(pages.posted(request), initial={"extra": len(releasable) or 1}),
@@ -92,4 +107,12 @@ def grant(request: HttpRequest, pk: UUID) -> HttpResponse:
         back=back,
         run=run,
         held=releasable,
+        caveats=Counter(outlook.brief for outlook in outlooks if outlook is not LEAVING).most_common(),
+        others=len(held) - len(releasable),
     )
+
+
+def _why_left(message: Message) -> str:
+    if message.holds == [Hold.BUDGET]:
+        return "It was not on the page that you saw, so it needs an approval of its own."
+    return "A grant lifts only the budget."

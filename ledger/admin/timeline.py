@@ -56,12 +56,12 @@ _DEEDS = {
     Kind.RESENT: ("Resent as a new message by {actor}", "info"),
     Kind.UNMARKED: ("{actor} took back the finding that it was sent", "warn"),
     Kind.EDITED: ("Edited into a new message, and approved, by {actor}", "info"),
-    Kind.REPLACED: ("Replaced with a new message by {actor}", "info"),
+    Kind.REPLACED: ("The host replaced it with a new message", "info"),
     Kind.ERASED: ("The recipient's data was erased by {actor}", ""),
 }
 _RECEIPT_TONES = {"delivered": "good", "undelivered": "bad"}
 # How a successor's timeline begins, how its page points back, and how its predecessor's page points forward.
-_SUCCESSIONS = {
+_SUCCESSIONS: dict[str, tuple[str, str, str]] = {
     Succession.RESEND: ("Ordered as a resend", "It is an operator's resend of", "An operator resent it as"),
     Succession.EDIT: ("Made as an edit of a held text", "It is an approver's edit of", "An approver edited it into"),
     Succession.REPLACEMENT: (
@@ -74,12 +74,6 @@ _SUCCESSIONS = {
         "The agent asked for it in other words, after",
         "The agent asked again in other words, which became",
     ),
-}
-# The events that a successor shares with its predecessor.
-_SUCCESSION_KINDS = {
-    Kind.RESENT: Succession.RESEND,
-    Kind.EDITED: Succession.EDIT,
-    Kind.REPLACED: Succession.REPLACEMENT,
 }
 # For each finding: its verdict, the outcomes that contradict it, and what that means.
 _OVERTURNS = {
@@ -114,6 +108,8 @@ def verdict(message: Message) -> str:
     """Answer "did this leave our system?"."""
     if message.sandbox:
         return f"No. This is a test message, which reaches no real phone. In the sandbox it is {message.state}."
+    if message.code == Halt.REPLACED:
+        return "No, it did not leave. Another message took its place."
     words = _BY_A_PERSON.get(message.code) or _VERDICTS[State(message.state)]
     return words.format(provider=provider_name(message.provider))
 
@@ -121,9 +117,9 @@ def verdict(message: Message) -> str:
 def links(message: Message) -> list[Link]:
     found = []
     if message.predecessor:
-        found.append(Link(_SUCCESSIONS[_succession(message)][1], "an earlier message", message.predecessor))
+        found.append(Link(_SUCCESSIONS[message.succession][1], "an earlier message", message.predecessor))
     if message.successor:
-        found.append(Link(_SUCCESSIONS[_succession(message.successor)][2], "a new message", message.successor))
+        found.append(Link(_SUCCESSIONS[message.successor.succession][2], "a new message", message.successor))
     return found
 
 
@@ -134,7 +130,7 @@ def of(
     origin = next((event for event in events if _is_origin(message, event)), None)
     entries = [_beginning(message, origin)]
     entries += [_of_event(message, event) for event in events if event is not origin]
-    entries += [_of_attempt(message, attempt, devices.get(attempt.target)) for attempt in attempts]
+    entries += [_of_attempt(attempt, devices.get(attempt.target)) for attempt in attempts]
     entries += _overturned(message, events, attempts)
     if message.successor and message.successor.succession == Succession.NEW_WORDING:
         entries.append(Entry(message.successor.created_at, "The agent asked again in other words, as a new message"))
@@ -146,20 +142,16 @@ def of(
     return [entries[0], *sorted(entries[1:], key=attrgetter("at"))]
 
 
-def _succession(successor: Message) -> Succession:
-    return Succession(successor.succession or Succession.RESEND)
-
-
 def _is_origin(message: Message, event: Event) -> bool:
-    """Say whether an event could be the one that made this message. Only the first such event is."""
-    return bool(message.predecessor_id) and _SUCCESSION_KINDS.get(Kind(event.kind)) == _succession(message)
+    """Say whether this is the event that made the message, as a successor."""
+    return event.kind in (Kind.RESENT, Kind.EDITED) and event.at <= message.created_at
 
 
 def _beginning(message: Message, origin: Event | None) -> Entry:
     if not message.predecessor_id:
         return Entry(message.created_at, f"{message.agent.name} asked for it")
-    title = _SUCCESSIONS[_succession(message)][0].format(agent=message.agent.name)
-    if origin and origin.actor != Event.BY_AGENT:
+    title = _SUCCESSIONS[message.succession][0].format(agent=message.agent.name)
+    if origin:
         return Entry(message.created_at, f"{title} by {actor_name(origin.actor)}", quote=origin.note)
     return Entry(message.created_at, title, quote="" if message.sensitive else message.why_again)
 
@@ -190,7 +182,7 @@ def _of_event(message: Message, event: Event) -> Entry:
 
 def note_of(event: Event, message: Message | None) -> str:
     """Return an event's note, unless it holds the agent's words about a sensitive message."""
-    is_secret = message is not None and message.sensitive and event.actor in (Event.BY_AGENT, Event.BY_PROVIDER)
+    is_secret = message is not None and message.sensitive and event.actor == Event.BY_AGENT
     return "" if is_secret else event.note
 
 
@@ -199,12 +191,14 @@ def _detail(event: Event) -> str:
         return " ".join(f"{Hold(hold).label}." for hold in event.data["holds"])
     if event.kind == Kind.HALTED:
         return str(Halt(event.data["reason"]).label)
+    if event.kind == Kind.APPROVED and event.data.get("holds") == [Hold.POSSIBLE_OPT_OUT]:
+        return "By finding that the recipient's reply was no request to stop."
     if event.data.get("grant"):
         return "By granting the run extra sends."
     return str(event.data.get("summary", ""))
 
 
-def _of_attempt(message: Message, attempt: Attempt, device: Device | None) -> Entry:
+def _of_attempt(attempt: Attempt, device: Device | None) -> Entry:
     words, tone = _CALLS[Outcome(attempt.outcome)]
     facts = [
         device and f"device {device.device_id}",
@@ -215,5 +209,4 @@ def _of_attempt(message: Message, attempt: Attempt, device: Device | None) -> En
     ]
     title = words.format(provider=provider_name(attempt.provider))
     detail = " · ".join(str(fact) for fact in facts if fact)
-    # A provider's own words about a sensitive message could quote it.
-    return Entry(attempt.started_at, title, tone, detail, "" if message.sensitive else attempt.error_detail, attempt)
+    return Entry(attempt.started_at, title, tone, detail, attempt.error_detail, attempt)

@@ -22,7 +22,7 @@ _WIDTHS = {"id": 37, "text": 60, "to": 16, "run_id": 20, "asked_at": 25, "sent_a
 # Inside a cell every quote is doubled, so this matches nowhere else.
 _RISKY_CELL = re.compile(r',"(?=[^"A-Za-z])(?=\s*[=+\-@＝＋－＠]|[\t\r\n]|(?:0\d+|\d{12,}|\d+[eE]\d+)",)')
 # Where the list separator is a semicolon, Excel ignores our quotes and starts a cell at each semicolon, tab or line
-# break. Only what could act there is defused: a sum, a call of a function, or a link to a program. A list is left alone.
+# break. Only what could act there is defused: a sum, a function's call, or a link to a program. A list is left alone.
 _PIECE = r'(?:(?!",")[^;\t\r\n])'
 _CALL = r"""\w\((?:[^();\t\r\n]*(?:""|\()|\$?[A-Za-z]+\$?\d)"""
 _LINK = r"\|[^|;\t\r\n]*!['\w]"

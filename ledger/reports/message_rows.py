@@ -3,14 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Case, Expression, F, Func, QuerySet, TextField, Value, When
+from django.db.models import Case, Expression, F, Func, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Cast, Coalesce, Replace
 
 from ledger.core.pool import release_connection
-from ledger.models import Message
+from ledger.models import Attempt, Message
+from ledger.states import WENT_OUT, State
 
 ROWS_PER_READ = 5000
 HIDDEN = "(sensitive)"
+
+# A message that 0.1.0 stored has neither time, so its attempt and its last change stand in.
+_TAKEN = Q(outcome=Attempt.Outcome.ACCEPTED) | Q(verdict=Attempt.Verdict.SENT)
+_FIRST_CALL = Attempt.objects.filter(_TAKEN, message=OuterRef("id")).order_by("number").values("started_at")[:1]
+SENT_AT = Case(When(state__in=sorted(WENT_OUT), then=Coalesce("left_at", Subquery(_FIRST_CALL))))
+DELIVERED_AT = Case(When(state=State.DELIVERED, then=Coalesce("delivered_at", "changed_at")))
 
 
 class _Text(Func):
@@ -41,7 +48,7 @@ class _Time(_Text):
 class _Amount(_Text):
     """Millionths as a decimal."""
 
-    template = "%(expressions)s / 1000000 || '.' || substr(1000000 + %(expressions)s %%%% 1000000, 2)"
+    template = "(%(expressions)s / 1000000) || '.' || substr(1000000 + %(expressions)s %%%% 1000000, 2)"
     in_postgresql = {"template": "(%(expressions)s * 0.000001)::text"}
 
 
@@ -77,8 +84,7 @@ COLUMNS: dict[str, Expression | F] = {
     "text": _secret("text", HIDDEN),
     "state": F("state"),
     "code": _outside("code"),
-    # A provider's own words about a message could quote it.
-    "detail": _secret("detail"),
+    "detail": _outside("detail"),
     "repeats": Cast("repeats", TextField()),
     "segments": Cast("segments", TextField()),
     "provider": F("provider"),
@@ -86,8 +92,8 @@ COLUMNS: dict[str, Expression | F] = {
     "request_id": _outside("request_id"),
     "currency": _outside("currency"),
     "cost": _optional(_Amount("cost_micros")),
-    "sent_at": _optional(_Time("left_at")),
-    "delivered_at": _optional(_Time("delivered_at")),
+    "sent_at": _optional(_Time(SENT_AT)),
+    "delivered_at": _optional(_Time(DELIVERED_AT)),
 }
 
 

@@ -187,7 +187,7 @@ def provider_name(name: str) -> str:
 def failure_reason(provider: str, code: str, state: str) -> reasons.Reason | None:
     """Look up a provider's code in our own words. `state` is the message's, or the attempt's delivery."""
     reason = reasons.lookup(provider, code, undelivered=state == State.UNDELIVERED)
-    if reason and getattr(reason, "passing", False) and state != State.QUEUED:
+    if reason and reason.passing and state != State.QUEUED:
         # Its next step is to wait for a retry, and none will come.
         return reason._replace(next_step="")
     return reason

@@ -118,8 +118,8 @@ def decisions(operator):
         report(f"Deny {count:,}", deny, expect=_said(held, count, "denied"))
     for count in (1, 20):
         run = _ask(operator, count, run_budget=0).runs.get()
-        grant = partial(operator.submit, f"/admin/ledger/run/{run.id}/grant/", extra=count, seen_limit=0)
-        report(f"Grant {count}", grant, expect=f"released {count} held")
+        grant = partial(operator.submit, f"/admin/ledger/run/{run.id}/grant/", extra=count)
+        report(f"Grant {count}", grant, expect=_said(run.agent, count, "approved"))
 
 
 def imports(operator):

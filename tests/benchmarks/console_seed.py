@@ -10,6 +10,8 @@ STATE = """CASE WHEN n > {count} - 300 AND n % 5 = 0 THEN 'held'
     WHEN n > {count} - 3000 AND n % 3 = 0 THEN 'queued' WHEN n % 53 = 0 THEN 'undelivered'
     WHEN n % 101 = 0 THEN 'rejected' WHEN n % 997 = 0 THEN 'dead' WHEN n % 1999 = 0 THEN 'unknown'
     WHEN n % 7 = 0 THEN 'accepted' ELSE 'delivered' END"""
+CODE = """CASE WHEN s IN ('accepted', 'delivered', 'queued') THEN ''
+    WHEN s = 'held' THEN 'budget' ELSE 'cause_' || n % 4 END"""
 
 
 def insert(model, source, /, **given):
@@ -52,7 +54,7 @@ def messages(count):
         text="'Your ticket ' || n || ' has been escalated, and an engineer will call you within the hour.'",
         segments="1",
         state="s",
-        code="CASE WHEN s IN ('accepted', 'delivered', 'queued') THEN '' WHEN s = 'held' THEN 'budget' ELSE 'cause_' || n % 4 END",
+        code=CODE,
         holds="""CASE WHEN s = 'held' THEN '["budget"]'::jsonb END""",
         created_at=age,
         changed_at=age,

@@ -5,6 +5,8 @@ import re
 
 from django.contrib.auth.models import User
 from django.test import Client
+from django.urls import resolve
+from django.utils.html import strip_tags
 
 from ledger.actions import users
 from ledger.models import OptOut, Reply, Template, WebhookRefusal
@@ -14,6 +16,7 @@ from ledger.reports import totals
 from tests.support.caller import NUMBER, number, work
 
 LIST = "/admin/ledger/message/"
+INBOX, DECIDE = "/admin/inbox/", "/admin/inbox/decide/"
 HOSTILE = "<script>alert(1)</script>\u202e"
 
 
@@ -39,6 +42,32 @@ def text_of(response):
 
 def hidden_fields(page):
     return {name: html.unescape(value) for name, value in re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page)}
+
+
+def plain(page):
+    """The words of a page, as a person reads them."""
+    return " ".join(html.unescape(strip_tags(re.sub(r"(</(?:p|li|dt|dd|td|h2)>)", r"\1 ", page))).split())
+
+
+def page_of(answer):
+    return f"{LIST}{answer['id']}/change/"
+
+
+def crawl(person):
+    """Every kind of page that links lead to, and every message's."""
+    pages, kinds, waiting = {}, set(), ["/admin/"]
+    while waiting:
+        path = waiting.pop()
+        page = pages[path] = person.read(path)
+        for link in map(html.unescape, re.findall(r'<a [^>]*href="(/admin/[^"#]*)', page)):
+            name = resolve(link.partition("?")[0]).url_name
+            if name in ("export", "export_csv"):
+                continue
+            kind = link if name in ("ledger_message_change", "recipient") else (name, *re.findall(r"[?&](\w+)", link))
+            if kind not in kinds:
+                kinds.add(kind)
+                waiting.append(link)
+    return pages
 
 
 def fill(add_agent, index=0):

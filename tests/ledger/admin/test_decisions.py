@@ -1,10 +1,8 @@
 from ledger.models import Event, Message, Run
 from ledger.reports import waiting
 from tests.fakes.script import drop, respond
-from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
+from tests.ledger.admin.console import DECIDE, LIST, Person, hidden_fields, text_of
 from tests.support.caller import stored, work
-
-DECIDE = "/admin/inbox/decide/"
 
 
 def test_a_double_click_approves_once_and_says_why_the_second_did_nothing(caller, infrai):

@@ -10,7 +10,7 @@ from openpyxl.utils.escape import unescape
 from ledger.models import Event, Message
 from ledger.reports import export, message_rows
 from tests.ledger.admin.console import LIST, Person
-from tests.support.caller import NUMBER
+from tests.support.caller import NUMBER, stored
 
 ORDINARY = [
     "Your order:\n- Shoes\n- Socks (2 pairs)",
@@ -48,12 +48,23 @@ def test_both_exports_give_the_times_of_sending_and_delivery(caller):
     caller.send_another(wait=False)
     sent, support = caller.send(), Person("support")
     left, delivered = datetime(2027, 1, 2, 3, 4, 5, 999_999, UTC), datetime(2027, 1, 2, 3, 4, 9, tzinfo=UTC)
-    Message.objects.filter(id=sent["id"]).update(left_at=left, delivered_at=delivered)
+    Message.objects.filter(id=sent["id"]).update(state="delivered", left_at=left, delivered_at=delivered)
 
     in_workbook = [(row["sent_at"].value or "", row["delivered_at"].value or "") for row in workbook_rows(support)]
     in_csv = [(row["sent_at"], row["delivered_at"]) for row in csv_rows(support)]
 
     assert in_workbook == in_csv == [("2027-01-02T03:04:05+00:00", "2027-01-02T03:04:09+00:00"), ("", "")]
+
+
+def test_a_message_stored_without_those_times_gets_them_from_its_call_and_its_last_change(caller):
+    sent = caller.send()
+    called, changed = datetime(2027, 1, 2, 3, 4, 5, tzinfo=UTC), datetime(2027, 1, 2, 3, 4, 9, tzinfo=UTC)
+    Message.objects.update(state="delivered", left_at=None, changed_at=changed)
+    stored(sent).attempts.update(started_at=called)
+
+    [row] = csv_rows(Person("support"))
+
+    assert (row["sent_at"], row["delivered_at"]) == (called.isoformat(), changed.isoformat())
 
 
 def test_more_rows_than_a_workbook_takes_are_offered_as_csv(caller, monkeypatch):

@@ -1,10 +1,9 @@
-import html
 import re
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.urls import resolve, reverse
+from django.urls import reverse
 
 from ledger.admin.frame import NAVIGATION
 from ledger.alerts.announce import announce
@@ -12,25 +11,8 @@ from ledger.alerts.job import raise_and_deliver
 from ledger.alerts.reading import open_alerts
 from ledger.models import Agent, Alert, ApiKey, Device, Event, Message, OptOut, Run, Template
 from ledger.recipients import privacy
-from tests.ledger.admin.console import LIST, Person, fill
+from tests.ledger.admin.console import LIST, Person, crawl, fill
 from tests.support.caller import NUMBER
-
-
-def crawl(person):
-    """Every kind of page that links lead to, and every message's."""
-    pages, kinds, waiting = {}, set(), ["/admin/"]
-    while waiting:
-        path = waiting.pop()
-        page = pages[path] = person.read(path)
-        for link in map(html.unescape, re.findall(r'<a [^>]*href="(/admin/[^"#]*)', page)):
-            name = resolve(link.partition("?")[0]).url_name
-            if name in ("export", "export_csv"):
-                continue
-            kind = link if name in ("ledger_message_change", "recipient") else (name, *re.findall(r"[?&](\w+)", link))
-            if kind not in kinds:
-                kinds.add(kind)
-                waiting.append(link)
-    return pages
 
 
 @pytest.mark.parametrize("role", ["support", "approver", "operator"])
@@ -135,6 +117,7 @@ def test_the_server_refuses_each_action_to_a_lesser_role(add_agent):
         *("pause", "resume", "recipient/erase", "auth/user", "auth/user/add"),
         *(f"auth/user/{support.user.pk}/{verb}" for verb in ("role", "password")),
         *(f"ledger/message/{v}" for v in ("replay", "mark_sent", "mark_not_sent", "mark_reviewed", "cancel")),
+        "ledger/message/unmark",
         *(f"ledger/agent/{v}" for v in ("add", f"key/{key}/revoke")),
         *(f"ledger/agent/{agent}/{verb}" for verb in ("edit", "pause", "resume", "key")),
         *(f"ledger/optout/{v}" for v in ("import", "import/confirm", f"{opt_out}/lift")),

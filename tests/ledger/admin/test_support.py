@@ -1,8 +1,17 @@
+import html
+import re
+import time
+from datetime import UTC, datetime
+
+import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from ledger.actions import approve
 from ledger.admin import opt_outs
-from ledger.models import Attempt, Device, OptOut, Part
-from tests.ledger.admin.console import LIST, Person, hidden_fields, text_of
+from ledger.models import Attempt, Device, Message, OptOut, Part, Reply
+from ledger.providers import sandbox
+from ledger.reports import totals
+from tests.ledger.admin.console import INBOX, LIST, Person, hidden_fields, page_of, plain, text_of
 from tests.support.caller import NUMBER, stored
 
 
@@ -94,3 +103,87 @@ def test_a_timeline_sums_up_the_repeats_after_the_last_of_them(caller):
     page = Person("support").read(f"{LIST}{answer['id']}/change/")
 
     assert page.index("In other words") < page.index("1 time in all")
+
+
+def test_times_and_days_are_in_the_readers_zone_with_utc_at_hand(caller, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time_ns", lambda: int(datetime(2026, 3, 5, 2, 30, tzinfo=UTC).timestamp() * 1e9))
+        answer = caller.send(wait=False)
+    Message.objects.update(created_at=datetime(2026, 3, 5, 2, 30, tzinfo=UTC))
+    support = Person("support")
+
+    def is_listed(since, until):
+        return answer["id"] in support.read(LIST, since=since, until=until)
+
+    support.cookies["smsguard_zone"] = "../etc"
+    assert (is_listed("2026-03-05", "2026-03-05"), is_listed("", "2026-03-04")) == (True, False)
+    support.cookies["smsguard_zone"] = "America/New_York"
+    assert (is_listed("2026-03-05", ""), is_listed("2026-02-01", "2026-03-04")) == (False, True)
+    assert '= 5 Mar 2026, 02:30:00 UTC">4 Mar 2026, 21:30:00 EST<' in support.read(page_of(answer))
+
+
+def test_the_list_is_filtered_by_any_purpose_in_any_case(caller):
+    rare, common = caller.send(purpose="Recall"), caller.send_another()
+
+    page = Person("support").read(LIST, purpose="recall")
+
+    assert (rare["id"] in page, common["id"] in page) == (True, False)
+
+
+def test_a_page_past_the_end_says_so(caller):
+    caller.send()
+
+    page = Person("support").read(LIST, p=9)
+
+    assert "past the end" in page
+    assert "No agent has asked" not in page
+
+
+@pytest.mark.parametrize("sender", ["22395", "ACME"])
+def test_a_short_code_has_a_page_with_its_replies(db, sender):
+    Reply.objects.create(provider="twilio", provider_message_id="SM1", number=sender, text="Your plan renews")
+    support = Person("support")
+
+    [link] = re.findall(r'href="(/admin/recipient/.*?)"', support.read("/admin/ledger/reply/", q=sender))
+
+    assert "Your plan renews" in support.read(html.unescape(link))
+
+
+def test_a_provider_calls_page_has_no_raw_field_name(caller):
+    caller.send()
+
+    page = plain(Person("support").read(f"/admin/ledger/attempt/{Attempt.objects.get().pk}/change/")).lower()
+
+    assert "outcome accepted" in page
+    assert [name for name in ("micros", "latency ms", "lease", "pinned", "target", "poll") if name in page] == []
+
+
+def test_the_home_page_counts_live_and_test_messages_apart(caller, add_agent):
+    tester, support = add_agent(sandbox=True, run_budget=1), Person("support")
+    caller.change(run_budget=0)
+    caller.send()
+    tester.send(to=sandbox.FIXABLE_NUMBER)
+    tester.send_another()
+    tester.send_another()
+
+    live, test = plain(support.read("/admin/")), plain(support.read("/admin/", traffic="test"))
+
+    assert ("1To approve" in live, "0Dead letters" in live) == (True, True)
+    assert ("2To approve" in test, "1Dead letters" in test) == (True, True)
+    assert support.read(INBOX, traffic="live").count("<article") == 1
+    assert "Nothing to review" in support.read("/admin/review/", traffic="live")
+
+
+def test_the_home_page_shows_what_the_guard_stopped_and_what_that_saved(caller):
+    caller.change(run_budget=1)
+    for _ in range(4):
+        caller.send()
+    denied, approved, _waiting = caller.send_another(text="x" * 200), caller.send_another(), caller.send_another()
+    approve.deny([stored(denied).id], by="ada", reason="")
+    approve.approve({stored(approved).id: ["budget"]}, by="ada")
+    totals.refresh()
+
+    page = plain(Person("support").read("/admin/"))
+
+    # Three repeats of one segment, and a denied text of two.
+    assert "3repeated calls sent nothing 3messages held for a person 0.037375 USDsaved" in page
