@@ -9,7 +9,7 @@ from django.urls import reverse
 from ledger.actions.users import Role, has_role, role_of
 from ledger.admin.pages import bounded_count
 from ledger.jobs import periodic
-from ledger.models import Agent, Installation, Message
+from ledger.models import Agent, Installation, Message, PossibleOptOut
 from ledger.states import NEEDS_REVIEW, State
 
 LARGEST_BADGE = 999
@@ -32,6 +32,7 @@ NAVIGATION = {
         Entry("Home", "home", "index"),
         Entry("Approvals", "inbox", "inbox"),
         Entry("Review", "rule", "queues"),
+        Entry("Possible opt-outs", "front_hand", "possible_opt_outs"),
         Entry("Alerts", "notifications", "ledger_alert_changelist"),
     ],
     "Look up": [
@@ -76,6 +77,7 @@ def _navigation(request: HttpRequest) -> dict[str, list[dict[str, Any]]]:
     badges = {
         "inbox": held_badge(),
         "queues": _badge(state__in=sorted(NEEDS_REVIEW), reviewed_at=None),
+        "possible_opt_outs": bounded_count(PossibleOptOut.objects.all(), LARGEST_BADGE),
     }
     links = {entry: entry.link for entries in NAVIGATION.values() for entry in entries}
     # One entry's address can begin with another's, and then the longer one is where the reader is.

@@ -11,6 +11,7 @@ from ledger.admin import charts, pages, queues, spend
 from ledger.alerts.reading import open_alerts
 from ledger.models import Agent, Breaker, Job, Tally, WebhookRefusal
 from ledger.providers import registry
+from ledger.recipients import possible_opt_outs
 from ledger.reconcile.reading import latest
 from ledger.reports import waiting
 from ledger.reports.spend import Period
@@ -28,6 +29,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "Home",
         held=Tally.objects.filter(agent__sandbox=sandbox).aggregate(held=Sum("held", default=0))["held"],
         oldest_held=waiting.held().filter(sandbox=sandbox).order_by("id").first(),
+        possible_opt_outs=possible_opt_outs.waiting(sandbox=sandbox).count(),
         queues=[(kind, _size(kind, sandbox)) for kind in queues.KINDS],
         alerts=open_alerts(),
         has_agents=Agent.objects.exists(),

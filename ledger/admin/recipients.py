@@ -1,19 +1,16 @@
-"""Everything about one person, and erasing it."""
+"""Everything about one person: their consent, their devices and the conversation."""
 
 from typing import Any
 
 from django import forms
 from django.conf import settings
-from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
 
-from ledger.admin import pages
+from ledger.admin import erasing, pages
 from ledger.models import Device, Reply
-from ledger.recipients import opt_outs, privacy, search
+from ledger.recipients import consent, search
 from ledger.reports import threads
 from ledger.states import Channel
-from ledger.templatetags.console import recipient_page
 from ledger.values import phones
 
 SHOWN = 50
@@ -22,11 +19,6 @@ SHOWN = 50
 class Who(forms.Form):
     channel = forms.ChoiceField(choices=Channel.choices)
     to = forms.CharField(max_length=200)
-
-
-class Erasure(forms.Form):
-    note = pages.note_field("Why", required=True, help_text="Kept in the audit log, so leave the person's name out.")
-    understood = forms.BooleanField(label="I understand that this cannot be undone")
 
 
 def _who(request: HttpRequest) -> tuple[str, str]:
@@ -49,7 +41,7 @@ def recipient(request: HttpRequest) -> HttpResponse:
     known: dict[str, Any]
     if channel == Channel.SMS:
         replies = threads.latest_replies(phones.spellings(to), SHOWN)
-        known = {"opt_outs": opt_outs.of_number(to).order_by("sandbox"), "region": phones.region_of(to)}
+        known = consent.overview(to) | {"region": phones.region_of(to)}
     else:
         replies = []
         devices = Device.objects.filter(user_id=to).select_related("agent").order_by("-registered_at")
@@ -73,20 +65,4 @@ def _is_short_code(sender: str) -> bool:
 
 
 def erase(request: HttpRequest) -> HttpResponse:
-    channel, to = _who(request)
-
-    def act(data: dict[str, Any]) -> HttpResponse:
-        messages.success(request, str(privacy.erase(to, channel=channel, by=pages.actor(request), note=data["note"])))
-        return redirect("admin:index")
-
-    return pages.ask(
-        request,
-        Erasure(pages.posted(request)),
-        act,
-        title=f"Erase {to}",
-        button="Erase this person",
-        back=recipient_page(to, channel),
-        lead="This cancels whatever waits for them, then removes their number or id, texts, replies and devices. "
-        "An opt-out still applies afterwards, repeats still send nothing, and the bill's figures stay.",
-        danger=True,
-    )
+    return erasing.erase(request, *_who(request))

@@ -124,6 +124,7 @@ def decisions(operator):
 
 def imports(operator):
     from ledger.recipients.opt_out_file import MAX_ROWS
+    from tests.ledger.admin.console import import_fields
 
     for count, area, region in ((10, 312, "US"), (MAX_ROWS, 212, "US"), (MAX_ROWS, 212, "")):
         rows = (f"Person {n};({area}) {200 + n // 10_000}-{n % 10_000:04};2026-03-04\r\n" for n in range(count))
@@ -131,7 +132,7 @@ def imports(operator):
         upload = partial(operator.submit, IMPORT, files=file, region=region)
         if region:
             page = report(f"Preview {count:,} opt-outs", upload, expect=f"Import {count:,} numbers")
-            confirm = partial(operator.submit, f"{IMPORT}confirm/", page)
+            confirm = partial(operator.submit, f"{IMPORT}confirm/", page, **import_fields(page), region=region)
             report(f"Import {count:,} opt-outs", confirm, expect=f"Imported {count:,} new")
         else:
             page = report(f"Preview {count:,} unreadable opt-outs", upload, expect=f"{count:,} entries could not")

@@ -17,11 +17,11 @@ def test_an_approver_decides_on_a_phone_without_scrolling(caller, infrai, visit)
         assert box["y"] + box["height"] <= PHONE["height"]
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
         approve.click()
-        page.get_by_text("1 message approved.").wait_for()
-        page.get_by_label("Reason").fill("Not today")
+        page.get_by_text("was approved by ada.").wait_for()
+        page.get_by_label("Reason").nth(1).fill("Not today")
         page.keyboard.press("Enter")
         page.get_by_role("button", name="Deny", exact=True).click()
-        page.get_by_text("1 message denied.").wait_for()
+        page.get_by_text("was denied by ada.").wait_for()
 
     eventually(lambda: stored(first).provider_message_id)
     assert [sent.text for sent in infrai.accepted] == ["Your driver is outside."]
@@ -61,7 +61,7 @@ def test_an_operator_settles_an_unknown_and_sets_up_an_agent_and_a_template(call
         page.get_by_role("button", name="Mark not sent").click()
         page.get_by_label("How do you know?").fill("It is not in the provider's log.")
         page.get_by_role("button", name="Mark not sent").click()
-        page.get_by_text("1 message marked as not sent.").wait_for()
+        page.get_by_text("was marked as not sent by ada.").wait_for()
 
         page.goto("/admin/ledger/agent/add/")
         page.get_by_label("Name").fill("billing")

@@ -44,6 +44,13 @@ def hidden_fields(page):
     return {name: html.unescape(value) for name, value in re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page)}
 
 
+def import_fields(preview):
+    """What a browser sends when someone presses Import on the preview of an opt-out file."""
+    ticked = re.findall(r'name="columns" value="(.*?)"[^>]* checked', preview)
+    digest = re.search(r'name="import" value="(.*?)"', preview)[1]
+    return hidden_fields(preview) | {"columns": ticked, "country": "none", "rows": "all", "import": digest}
+
+
 def plain(page):
     """The words of a page, as a person reads them."""
     return " ".join(html.unescape(strip_tags(re.sub(r"(</(?:p|li|dt|dd|td|h2)>)", r"\1 ", page))).split())
@@ -61,7 +68,7 @@ def crawl(person):
         page = pages[path] = person.read(path)
         for link in map(html.unescape, re.findall(r'<a [^>]*href="(/admin/[^"#]*)', page)):
             name = resolve(link.partition("?")[0]).url_name
-            if name in ("export", "export_csv"):
+            if name.startswith("export"):
                 continue
             kind = link if name in ("ledger_message_change", "recipient") else (name, *re.findall(r"[?&](\w+)", link))
             if kind not in kinds:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from django.utils import timezone
 
 from ledger import ids
-from ledger.models import Event, PossibleOptOut, Reply
+from ledger.models import Event, Message, PossibleOptOut, Reply
 from ledger.providers import reasons, sandbox
 from tests.fakes.script import respond
 from tests.ledger.admin.console import INBOX, LIST, Person, crawl, page_of, plain
@@ -64,6 +64,7 @@ def test_a_possible_opt_out_leads_to_its_queue_and_offers_no_approval(caller):
 
     assert "/admin/ledger/optout/possible/" in card
     assert ('value="deny"' in card, 'value="approve"' in card, 'value="edit"' in card) == (True, False, False)
+    assert "1Possible opt-outs" in plain(Person("support").read("/admin/"))
 
 
 def test_a_card_held_by_a_limit_shows_how_much_is_used(caller):
@@ -79,7 +80,7 @@ def test_a_card_held_by_a_limit_shows_how_much_is_used(caller):
 
 def test_a_failure_has_its_reason_and_next_step_even_without_a_stored_detail(add_agent):
     answer, support = add_agent(sandbox=True).send(to=sandbox.PERMANENT_NUMBER), Person("support")
-    type(stored(answer)).objects.update(state="undelivered", provider="twilio", code="30003", detail="")
+    Message.objects.update(state="undelivered", provider="twilio", code="30003", detail="")
     reason = reasons.lookup("twilio", "30003", undelivered=True)
 
     for page in (plain(support.read(page_of(answer))), plain(support.read("/admin/review/"))):

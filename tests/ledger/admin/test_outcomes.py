@@ -136,7 +136,8 @@ def test_a_replay_says_which_messages_came_back_held(add_agent):
     said = plain(Person("operator").submit(f"{LIST}replay/?state__exact=dead"))
 
     assert sorted(Message.objects.values_list("state", flat=True)) == ["held", "queued"]
-    assert "2 messages of agent-1 replayed by operator. 1 held for approval 1 queued" in said
+    assert "2 messages of agent-1 replayed by operator." in said
+    assert ("1 held for approval" in said, "1 queued" in said) == (True, True)
 
 
 @pytest.mark.parametrize("everything", [False, True])
@@ -218,7 +219,7 @@ def test_an_edit_that_cannot_be_sent_is_refused_beside_the_card(caller):
 
 def test_a_resend_can_mend_the_sender(add_agent):
     caller, operator = add_agent(sandbox=True), Person("operator")
-    answer = caller.send(to=sandbox.FIXABLE_NUMBER, **{"from": "ACEM"})
+    answer = caller.send(to=sandbox.FIXABLE_NUMBER, sender="ACEM")
     typed = {"to": sandbox.FIXABLE_NUMBER, "text": stored(answer).text, "note": "Typo"}
 
     assert 'value="ACEM"' in operator.read(f"{LIST}{answer['id']}/resend/")

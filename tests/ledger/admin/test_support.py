@@ -7,11 +7,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from ledger.actions import approve
-from ledger.admin import opt_outs
+from ledger.admin import opt_out_import
 from ledger.models import Attempt, Device, Message, OptOut, Part, Reply
 from ledger.providers import sandbox
 from ledger.reports import totals
-from tests.ledger.admin.console import INBOX, LIST, Person, hidden_fields, page_of, plain, text_of
+from tests.ledger.admin.console import INBOX, LIST, Person, import_fields, page_of, plain, text_of
 from tests.support.caller import NUMBER, stored
 
 
@@ -20,13 +20,16 @@ def test_one_box_finds_a_message_by_anything_that_names_it(caller, add_agent):
     Part.objects.create(attempt=Attempt.objects.get(message=answer["id"]), provider_message_id="part-2")
     push, support = add_agent(sandbox=True).push(user_id="ada"), Person("support")
     ids = [answer["id"], answer["message_id"], answer["request_id"], "part-2", " ticket 7 "]
+    as_copied = ["'+14155550142", "415-555-0142."]
 
-    for term in ["(415) 555-0142", "＋１４１５５５５０１４２", "001 415 555 0142", *ids]:
+    for term in ["(415) 555-0142", "＋１４１５５５５０１４２", "001 415 555 0142", *as_copied, *ids]:
         page = support.read(LIST, q=term)
         assert f"{answer['id']}/change" in page, term
         assert other["id"] not in page, term
     assert push["id"] in support.read(LIST, q="ada")
     assert "No message matches" in support.read(LIST, q="9" * 5000)
+    assert caller.send(to="+5511987654321")["id"] in support.read(LIST, q="(0xx11) 98765-4321")
+    assert "area code" in support.read(LIST, q="555-0142")
 
 
 def test_the_list_and_its_export_can_be_narrowed_to_one_channel(add_agent):
@@ -55,14 +58,14 @@ def test_an_import_names_unreadable_lines_and_waits_for_confirmation(db):
 
     assert "<td>3</td><td>555-01</td>" in preview
     assert not OptOut.objects.exists()
-    operator.post(f"{path}confirm/", hidden_fields(preview))
+    operator.post(f"{path}confirm/", import_fields(preview) | {"region": "US"})
     assert OptOut.objects.get().number == NUMBER
     operator.submit(f"/admin/ledger/optout/{OptOut.objects.get().pk}/lift/", note="They asked")
     assert not OptOut.objects.exists()
 
 
 def test_a_preview_of_many_unreadable_lines_names_the_later_ones_briefly(db, monkeypatch):
-    monkeypatch.setattr(opt_outs, "PROBLEMS_IN_FULL", 1)
+    monkeypatch.setattr(opt_out_import, "PROBLEMS_IN_FULL", 1)
     rows = ["phone", *["4155550142"] * 4, NUMBER, "4155550142", "1.41556E+10"]
     file = SimpleUploadedFile("list.csv", "\n".join(rows).encode())
 
