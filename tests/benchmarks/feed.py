@@ -105,7 +105,7 @@ def waking(bench):
         return time.monotonic()
 
     delays = []
-    with ThreadPoolExecutor(1) as pool, _waiting(bench, 50):
+    with ThreadPoolExecutor(1) as pool, _waiting(bench, 20):
         for _ in range(SAMPLES):
             waiter = pool.submit(heard_at, bench.get("events", after="now")["next_cursor"])
             time.sleep(random.uniform(0.1, 0.2))
@@ -119,19 +119,18 @@ def waiters(bench):
     pairs = []
     for _ in range(bench.rounds):
         alone = bench.sends()
-        with _waiting(bench, TURN + 10) as lines:
+        with _waiting(bench, TURN + 10) as cpu:
             pairs.append((alone, bench.sends()))
-            assert not _answered(lines), "Some waits ended before the sends did."
-            before = bench.target.cpu_seconds()
-            assert {line.recv(12) for line in lines} == {b"HTTP/1.1 200"}
-            ending = bench.target.cpu_seconds() - before
     _compare(f"{WAITERS} waiters of the same agent", pairs)
-    print(f"beginning and ending a wait: {1000 * (bench.arrivals_cpu + ending) / WAITERS:.1f} ms of CPU")
+    print(f"beginning and ending a wait: {1000 * sum(cpu) / WAITERS:.1f} ms of CPU")
 
 
 @contextmanager
 def _waiting(bench, seconds):
-    """Half of the calls wait on a message that stays queued, and half on the replies of a run."""
+    """Half of the calls wait on a message that stays queued, and half on the replies of a run.
+
+    Gives a list, which in the end holds the server's CPU time for their beginning and for their end.
+    """
     tomorrow = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 86_400))
     booked = bench.send(send_at=tomorrow)
     assert booked["state"] == "queued", booked
@@ -147,8 +146,12 @@ def _waiting(bench, seconds):
         # Requests are served in order, so the others have arrived once this one is answered and the server is calm.
         bench.get("events", after="now")
         eventually(lambda: _cpu_share(bench.target) < 0.2)
-        bench.arrivals_cpu = bench.target.cpu_seconds() - before
-        yield lines
+        cpu = [bench.target.cpu_seconds() - before]
+        yield cpu
+        assert not _answered(lines), "Some waits ended before the measurement did. Is the machine busy?"
+        before = bench.target.cpu_seconds()
+        assert {line.recv(12) for line in lines} == {b"HTTP/1.1 200"}
+        cpu.append(bench.target.cpu_seconds() - before)
 
 
 def _cpu_share(target, seconds=0.5):
