@@ -22,9 +22,8 @@ class Gone(APIException):
 
 
 def events(key: ApiKey, *, after: str | None = None, limit: int = PAGE, wait: float = 0) -> dict[str, Any]:
-    start = feed_events.start_of(key.agent_id, after)
     try:
-        return _first_page(key, topics.ANYTHING, wait, partial(feed_events.page, key.agent_id, start, limit))
+        return _first_page(key, topics.ANYTHING, wait, after, partial(feed_events.page, limit=limit))
     except cursors.CursorTooOld as error:
         raise Gone(str(error), "cursor_too_old") from None
 
@@ -40,10 +39,18 @@ def replies(
 ) -> dict[str, Any]:
     """Return the agent's replies, oldest first. `run_id` and `message_id` each narrow them."""
     run = None if run_id is None else ids.run_key(key.agent_id, run_id)
-    start = feed_replies.start_of(key.agent_id, after)
-    read = partial(feed_replies.page, key.agent_id, start, limit, run_id=run, message_id=message_id)
-    return _first_page(key, topics.replies(run), wait, read)
+    read = partial(feed_replies.page, limit=limit, run_id=run, message_id=message_id)
+    return _first_page(key, topics.replies(run), wait, after, read)
 
 
-def _first_page(key: ApiKey, topic: topics.Topic, wait: float, read: Callable[[], feed_events.Page]) -> dict[str, Any]:
-    return waiting.wait_for(key, topic, wait, read=read, enough=lambda page: bool(page.results))._asdict()
+def _first_page(
+    key: ApiKey, topic: topics.Topic, wait: float, after: str | None, read: Callable[..., feed_events.Page]
+) -> dict[str, Any]:
+    """Return the first page that has results, or an empty one when the time is up."""
+    for latest in waiting.chances(key, topic, wait):
+        page = read(key.agent_id, after, latest=latest)
+        if page.results:
+            break
+        # `now` must keep meaning the moment of the call.
+        after = page.next_cursor
+    return page._asdict()

@@ -5,6 +5,7 @@ from rest_framework.request import Request
 
 from api import bodies
 from api.answers import ErrorSerializer
+from api.authentication import SenderAuthentication
 from api.feed import reading, serializers
 from api.views.base import AgentView
 from ledger.feed import replies
@@ -12,8 +13,13 @@ from ledger.feed import replies
 UNMATCHED = "This agent has not texted that number in the last 7 days, so the reply is only in the console."
 
 
+class _WaitingView(AgentView):
+    # It remembers keys. Each read checks the key again, in the query that finds the end of the feed.
+    authentication_classes = [SenderAuthentication]
+
+
 @extend_schema(tags=["Events and replies"])
-class EventList(AgentView):
+class EventList(_WaitingView):
     @extend_schema(
         "listEvents",
         parameters=[serializers.EventQuerySerializer],
@@ -29,7 +35,7 @@ class EventList(AgentView):
 
 
 @extend_schema(tags=["Events and replies"])
-class ReplyList(AgentView):
+class ReplyList(_WaitingView):
     @extend_schema(
         "listReplies", parameters=[serializers.ReplyQuerySerializer], responses=serializers.ReplyPageSerializer
     )

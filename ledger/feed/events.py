@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from ledger.feed import cursors, topics
+from ledger.feed import cursors
 from ledger.models import FeedEntry, Message, Reply
 from ledger.states import Channel, State
 
@@ -25,19 +25,12 @@ class Page(NamedTuple):
     next_cursor: str
 
 
-def start_of(agent_id: int, after: str | None) -> int:
-    """Return the sequence number after which to read. Without a cursor, that is just before the oldest kept entry."""
-    latest = topics.positions([agent_id])[agent_id]
-    if after is not None:
-        return cursors.read(after, agent_id, latest)
-    oldest = _entries(agent_id).values_list("sequence", flat=True).first()
-    return latest if oldest is None else oldest - 1
+def page(agent_id: int, after: str | None, limit: int, *, latest: int) -> Page:
+    """Return the events after a cursor, oldest first. Raises CursorTooOld if the first of them is gone.
 
-
-def page(agent_id: int, start: int, limit: int) -> Page:
-    """Return the events that follow `start`, oldest first. Raises CursorTooOld if the first of them is gone."""
-    # Read first, so that every entry up to it has been committed before the entries are looked for.
-    latest = topics.positions([agent_id])[agent_id]
+    `latest` is the number of the agent's last entry, read beforehand, so all entries up to it have been committed.
+    """
+    start = _before_oldest(agent_id, latest) if after is None else cursors.read(after, agent_id, latest)
     if start >= latest:
         return Page([], cursors.after_sequence(agent_id, start))
     entries = list(_entries(agent_id).filter(sequence__gt=start, sequence__lte=start + limit))
@@ -113,6 +106,11 @@ def _of_opt_out(entry: FeedEntry, latest_text: Json) -> Json:
 
 def _entries(agent_id: int) -> QuerySet[FeedEntry]:
     return FeedEntry.objects.filter(agent_id=agent_id).order_by("sequence")
+
+
+def _before_oldest(agent_id: int, latest: int) -> int:
+    oldest = _entries(agent_id).values_list("sequence", flat=True).first()
+    return latest if oldest is None else oldest - 1
 
 
 def _id_or_none(key: UUID | None) -> str | None:

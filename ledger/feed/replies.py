@@ -4,7 +4,7 @@ from uuid import UUID
 
 from ledger import ids
 from ledger.errors import Invalid
-from ledger.feed import cursors, events, topics
+from ledger.feed import cursors, events
 from ledger.models import Message, Reply
 from ledger.providers import registry
 from ledger.providers.webhooks import Inbound
@@ -12,24 +12,17 @@ from ledger.recipients.replies import receive
 from ledger.states import Succession
 
 
-def start_of(agent_id: int, after: str | None) -> int:
-    """Return the sequence number after which to read. `after` is a cursor, or the id of a reply."""
-    if after is None:
-        return 0
-    try:
-        reply_id = UUID(after)
-    except ValueError:
-        return cursors.read(after, agent_id, topics.positions([agent_id])[agent_id])
-    sequence = Reply.objects.filter(agent_id=agent_id, public_id=reply_id).values_list("sequence", flat=True).first()
-    if sequence is None:
-        raise Invalid("after", "after is not the id of one of this agent's replies. Give an earlier `next_cursor`.")
-    return sequence
-
-
 def page(
-    agent_id: int, start: int, limit: int, *, run_id: UUID | None = None, message_id: UUID | None = None
+    agent_id: int,
+    after: str | None,
+    limit: int,
+    *,
+    latest: int,
+    run_id: UUID | None = None,
+    message_id: UUID | None = None,
 ) -> events.Page:
-    """Return the replies that follow `start`: all of them, those in one run, or those to one message."""
+    """Return the replies after a cursor: all of them, those in one run, or those to one message."""
+    start = _start(agent_id, after, latest)
     found = Reply.objects.filter(agent_id=agent_id, sequence__gt=start)
     if run_id:
         found = found.filter(message__run_id=run_id)
@@ -46,6 +39,20 @@ def simulate(agent_id: int, number: str, text: str, *, to: str = "") -> events.J
     receive(registry.SANDBOX, inbound, sandbox=True, agent_id=agent_id)
     stored = Reply.objects.filter(provider=registry.SANDBOX, provider_message_id=inbound.message_id)
     return events.of_reply(events.reply_rows(stored).get())
+
+
+def _start(agent_id: int, after: str | None, latest: int) -> int:
+    """Return the sequence number after which to read. `after` is a cursor, or the id of a reply."""
+    if after is None:
+        return 0
+    try:
+        reply_id = UUID(after)
+    except ValueError:
+        return cursors.read(after, agent_id, latest)
+    sequence = Reply.objects.filter(agent_id=agent_id, public_id=reply_id).values_list("sequence", flat=True).first()
+    if sequence is None:
+        raise Invalid("after", "after is not the id of one of this agent's replies. Give an earlier `next_cursor`.")
+    return sequence
 
 
 def _with_successors(message_id: UUID) -> list[UUID]:

@@ -8,10 +8,9 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TypeVar
 from uuid import UUID
 
 from django.conf import settings
@@ -25,8 +24,6 @@ from ledger.models import ApiKey, Message
 from ledger.states import State
 
 logger = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 LONGEST_WAIT = 50
 POLL_EVERY = 0.08
@@ -43,29 +40,30 @@ class TooManyWaiters(Overloaded):
 def until_settled(key: ApiKey, message_id: UUID, seconds: float) -> None:
     """Return once the message is no longer held, queued or sending, or when the time is up."""
     unsettled = Message.objects.filter(id=message_id, agent_id=key.agent_id, state__in=UNSETTLED)
-    wait_for(key, topics.message(message_id), seconds, read=lambda: not unsettled.exists(), enough=bool)
+    for _ in chances(key, topics.message(message_id), seconds):
+        if not unsettled.exists():
+            return
 
 
-def wait_for(key: ApiKey, topic: Topic, seconds: float, *, read: Callable[[], T], enough: Callable[[T], bool]) -> T:
-    """Call `read` now and after each piece of news on the topic. Return its result once enough, or at the deadline.
+def chances(key: ApiKey, topic: Topic, seconds: float) -> Iterator[int]:
+    """Yield at once, and again after each piece of news on the topic, until the time is up.
 
-    Raises TooManyWaiters, or KeyRevoked if the key was revoked during the wait.
+    Each value is the sequence number of the agent's latest entry. It is read before the caller looks for what it
+    wants, so whatever that look is too early for counts as news. Raises KeyRevoked or TooManyWaiters.
     """
-    if seconds <= 0:
-        return read()
     deadline = time.monotonic() + seconds
+    live_key = ApiKey.objects.filter(id=key.id, revoked_at=None)
     while True:
-        # The position is taken first, so whatever `read` is too early for counts as news.
-        position = topics.positions([key.agent_id])[key.agent_id]
-        result = read()
-        if enough(result) or time.monotonic() >= deadline:
-            return result
+        position = live_key.values_list("agent__tally__last_entry", flat=True).first()
+        if position is None:
+            raise KeyRevoked("This API key has been revoked.")
+        yield position
+        if time.monotonic() >= deadline:
+            return
         connection.close()
         with _watcher.watching(_Waiter(key.agent_id, topic, position)) as woken:
             if not woken.wait(deadline - time.monotonic()) or _watcher.dismissed:
-                return result
-        if not ApiKey.objects.filter(id=key.id, revoked_at=None).exists():
-            raise KeyRevoked("This API key has been revoked.")
+                return
 
 
 def dismiss_all() -> None:

@@ -54,8 +54,9 @@ def caught_up(agent):
     return all(waiter.position == latest for waiter in list(waiting._watcher._waiters))
 
 
-def test_a_wait_on_the_feed_ends_with_the_first_event(agent, begin):
-    call = begin(page, agent, wait=WAIT)
+@pytest.mark.parametrize("after", ["", "now"])
+def test_a_wait_on_the_feed_ends_with_the_first_event(agent, begin, after):
+    call = begin(page, agent, after=after, wait=WAIT)
 
     sent = agent.send()
 
@@ -92,12 +93,13 @@ def test_a_wait_on_a_message_ends_when_it_is_no_longer_held_or_queued(agent, beg
 def test_waiters_hold_no_connection_and_read_nothing_for_news_on_other_topics(agent, begin):
     key, readers = agent.agent.keys.get(), []
 
-    def read():
-        readers.append(connections["default"])
+    def follow(topic):
+        for _ in waiting.chances(key, topic, WAIT):
+            readers.append(connections["default"])
 
     for index in range(10):
         topic = topics.message(ids.new_id()) if index % 2 else topics.replies(ids.run_key(key.agent_id, "quiet"))
-        begin(waiting.wait_for, key, topic, WAIT, read=read, enough=bool)
+        begin(follow, topic)
     for index in range(3):
         agent.send(to=number(index), text=f"Text {index}")
         agent.post("/v1/sandbox/replies", {"from": number(index), "text": "YES"})
@@ -107,13 +109,12 @@ def test_waiters_hold_no_connection_and_read_nothing_for_news_on_other_topics(ag
 
 
 def test_news_that_comes_between_the_read_and_the_wait_is_not_missed(agent):
-    results = iter([agent.send, lambda: "heard"])
+    chances = waiting.chances(agent.agent.keys.get(), topics.ANYTHING, WAIT)
+    assert next(chances) == 0
 
-    heard = waiting.wait_for(
-        agent.agent.keys.get(), topics.ANYTHING, WAIT, read=lambda: next(results)(), enough=lambda got: got == "heard"
-    )
+    agent.send()
 
-    assert heard == "heard"
+    assert next(chances) == 2
 
 
 def test_news_is_read_for_more_agents_than_one_query_takes(agent):
@@ -146,6 +147,7 @@ def test_a_key_that_is_revoked_during_a_wait_hears_nothing(agent, begin):
     type(agent)(agent.agent, agents.issue_key(agent.agent, by="ada")).send()
 
     assert call.result(WOKEN_WITHIN).status_code == 401
+    assert [agent.get(f"/v1/{route}").status_code for route in ("events", "replies")] == [401, 401]
 
 
 def test_a_wait_outlasts_a_poll_that_fails(agent, begin, monkeypatch):
