@@ -13,7 +13,11 @@ from tests.support.caller import Caller
 from tests.support.clock import Clock
 from tests.support.processes import Processes, database_url
 
-PROGRAMS = {"chromium": ["tests/browser/", "test_docs_page.py"], "node": ["[Node"]}
+PROGRAMS = {
+    "chromium": ["tests/browser/", "test_docs_page.py"],
+    "node": ["[Node"],
+    "mcp-remote": ["test_mcp_remote.py"],
+}
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -41,7 +41,6 @@ REST_WHILE_AWAY = 0.1
 # How long a process that gives way leaves the locks alone, for each second that it has spent on them.
 REST_PER_SECOND = 3
 LONGEST_REST = 0.05
-_UNCONFIRMED = "The database has not confirmed a commit in time."
 
 
 @dataclass(slots=True, eq=False)
@@ -242,11 +241,6 @@ def submit_insistently(agent_id: int, verb: Verb[Item, Result], items: list[Item
     return work.future
 
 
-def commit_many(verb: Verb[Item, Result], items: Iterable[tuple[int, Item]]) -> list[Future[Sequence[Result]]]:
-    """Submit each agent's item by itself, so that none waits for another's lock."""
-    return [submit(agent_id, verb, [item]) for agent_id, item in items]
-
-
 def commit(
     agent_id: int,
     verb: Verb[Item, Result],
@@ -265,14 +259,4 @@ def commit(
         raise Overloaded
     if if_late:
         future.add_done_callback(lambda late: late.exception() or if_late(late.result()))
-    raise OperationalError(_UNCONFIRMED)
-
-
-def commit_insistently(
-    agent_id: int, verb: Verb[Item, Result], items: list[Item], *, patience: float
-) -> Sequence[Result]:
-    """Submit insistently, and wait up to `patience` seconds. The work is still tried after that."""
-    try:
-        return submit_insistently(agent_id, verb, items).result(patience)
-    except TimeoutError:
-        raise OperationalError(_UNCONFIRMED) from None
+    raise OperationalError("The database has not confirmed a commit in time.")

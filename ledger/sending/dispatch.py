@@ -1,18 +1,17 @@
 """Turns due messages into calls: checks the guards once more, picks a provider and records the attempt."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from uuid import UUID
 
 from ledger import deadlines, ids
 from ledger.core import progress, store
-from ledger.core.book import Book, Transaction
+from ledger.core.book import Book
 from ledger.core.breakers import Breakers, Slot
 from ledger.models import Attempt, Device, Message
 from ledger.providers import registry
 from ledger.providers.base import Outbound, Provider
-from ledger.sending import guards, history, waits
+from ledger.sending import guards, waits
 from ledger.sending.facts import Facts
 from ledger.states import IN_LINE, Channel, Halt, Hold, State
 
@@ -28,13 +27,6 @@ class Call:
     provider: Provider
     outbound: Outbound
     lease_until: datetime
-
-
-def dispatch_all(transaction: Transaction, message_ids: Collection[UUID]) -> list[Call]:
-    """Dispatch those of the messages that are due, each handset's in the order admitted."""
-    messages = sorted(transaction.messages(message_ids), key=history.place_in_line)
-    facts = Facts(transaction, messages)
-    return [call for message in messages for call in dispatch(transaction.books[message.agent_id], message, facts)]
 
 
 def dispatch(book: Book, message: Message, facts: Facts) -> list[Call]:

@@ -1,20 +1,18 @@
 """The guarded send, as REST and MCP call it."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from operator import attrgetter
 
 from django.db import transaction
 
 from ledger.core.book import Transaction
-from ledger.core.group_commit import commit, submit_insistently
+from ledger.core.group_commit import commit
 from ledger.core.pool import release_connection
 from ledger.errors import LedgerError, Overloaded
 from ledger.sending import calls
 from ledger.sending.admit import Decision, admit
 from ledger.sending.drafts import Request
-from ledger.sending.settle import Result, settle
 
 # Seconds. A dry run holds one of the process's few connections while it waits for its agent's lock.
 LONGEST_DRY_RUN_WAIT = 1
@@ -26,17 +24,13 @@ def send(agent_id: int, request: Request) -> Decision:
     if len(decision.calls) == 1:
         decision.message = calls.complete(decision.calls[0])
     elif decision.calls:
-        # Side by side, because the calls to a user's devices all run on the same lease.
-        with ThreadPoolExecutor(len(decision.calls)) as pool:
-            decision.message = max(pool.map(calls.complete, decision.calls), key=attrgetter("revision"))
+        decision.message = max(calls.complete_all(decision.calls), key=attrgetter("revision"))
     return decision
 
 
 def _give_back(outcomes: Sequence[Decision | LedgerError]) -> None:
     """Leave to the worker the calls of a caller who gave up before the commit was confirmed."""
-    for decision in outcomes:
-        for call in decision.calls if isinstance(decision, Decision) else ():
-            submit_insistently(call.agent_id, settle, [Result(call, None)])
+    calls.give_back(call for outcome in outcomes if isinstance(outcome, Decision) for call in outcome.calls)
 
 
 def send_batch(agent_id: int, requests: list[Request]) -> Sequence[Decision | LedgerError]:

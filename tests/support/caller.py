@@ -6,7 +6,8 @@ import json
 from django.test import Client
 
 from ledger.models import Agent, Message
-from ledger.sending.drain import Sender
+from ledger.sending.drain.chores import Chores
+from ledger.sending.drain.sender import Sender
 
 NUMBER = "+14155550142"
 _serial = itertools.count()
@@ -75,5 +76,7 @@ def stored(answer):
 def work(rounds=1):
     """The worker's sweeps, probes and sends, once a round, waiting for every call that they start."""
     for _ in range(rounds):
+        with Chores() as chores:
+            chores.do_due()
         with Sender() as sender:
-            sender.tick()
+            sender.start_due()

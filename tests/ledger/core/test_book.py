@@ -1,18 +1,15 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from datetime import time
 
 import pytest
-from django.db import IntegrityError, OperationalError, connection, transaction
+from django.db import IntegrityError, transaction
 from django.forms import model_to_dict
 
-from ledger.core import group_commit, store
+from ledger.core import progress, store
 from ledger.core.book import IllegalMove, open_book
-from ledger.errors import Overloaded
-from ledger.models import Agent, Attempt, Message, Run
-from ledger.states import State
-from tests.support.caller import request, stored
-from tests.support.processes import eventually
+from ledger.models import Agent, Attempt, Message, Run, Tally, Template
+from ledger.sending import guards
+from ledger.states import Hold, State
+from tests.support.caller import stored
 
 
 def test_the_store_and_the_orm_read_the_same_rows(caller):
@@ -59,52 +56,39 @@ def test_the_database_holds_the_invariants(caller, violate):
         violate()
 
 
-@pytest.fixture
-def stalled(caller):
-    """Keeps the committer busy, so that whatever arrives meanwhile shares its next transaction."""
-    started, release = threading.Event(), threading.Event()
+def test_a_row_that_is_changed_in_a_book_is_stored_without_being_saved(caller):
+    message_id = stored(caller.send()).id
+    with open_book(caller.agent.id) as book:
+        [message] = book.messages([message_id])
+        message.detail, book.run(message).limit, book.attempts(message)[0].polls = "Changed", 9, 3
+        book.tally.stale_days["1"] = 5
 
-    def stall(items):
-        started.set()
-        return [release.wait(60)]
-
-    with ThreadPoolExecutor() as pool:
-        pool.submit(group_commit.commit, caller.agent.id, stall, [None])
-        assert started.wait(60)
-        yield pool, release
-        release.set()
+    assert (Message.objects.get().detail, Run.objects.get().limit, Attempt.objects.get().polls) == ("Changed", 9, 3)
+    assert Tally.objects.get().stale_days["1"] == 5
 
 
-def test_one_callers_fault_does_not_fail_those_that_share_its_transaction(caller, stalled):
-    pool, release = stalled
+def test_a_row_that_was_only_read_is_not_written(caller):
+    message = stored(caller.send())
+    with open_book(caller.agent.id) as book:
+        book.messages([message.id])
 
-    def invert(items):
-        return [1 / item for _, item in items]
-
-    futures = [pool.submit(group_commit.commit, caller.agent.id, invert, [item]) for item in (1, 0, 2)]
-    eventually(lambda: group_commit._committer().arrivals.qsize() == 3)
-    release.set()
-
-    assert (futures[0].result(), type(futures[1].exception()), futures[2].result()) == ([1], ZeroDivisionError, [0.5])
+    assert Message.objects.get().revision == message.revision
 
 
-def test_work_that_waited_too_long_is_refused_and_never_done(caller, stalled, monkeypatch):
-    monkeypatch.setattr(group_commit, "LONGEST_QUEUE_WAIT", 0.01)
-    done = []
-    with pytest.raises(Overloaded):
-        group_commit.commit(caller.agent.id, lambda items: [done.append(items)], [1])
-    stalled[1].set()
-    monkeypatch.undo()
+def test_attempts_that_lead_off_the_table_are_not_ignored(caller):
+    message_id = stored(caller.send()).id
+    Message.objects.update(state=State.DELIVERED)
 
-    assert (group_commit.commit(caller.agent.id, lambda items: [items[0][1]], [2]), done) == ([2], [])
+    with pytest.raises(IllegalMove), open_book(caller.agent.id) as book:
+        progress.conclude(book, book.messages([message_id])[0])
 
 
-def test_without_a_commit_nothing_is_sent(caller, infrai, monkeypatch):
-    def fail():
-        raise OperationalError
+def test_a_dry_run_keeps_nothing_even_of_what_a_guard_writes(caller, monkeypatch):
+    def writes(book, message, facts):
+        book.write()
+        return not Template.objects.create(name="left-behind")
 
-    monkeypatch.setattr(type(connection._connections["default"]), "_commit", lambda self: fail())
-    response = caller.post("/v1/sms/send", request())
-    monkeypatch.undo()
+    monkeypatch.setitem(guards.HOLDS, Hold.APPROVAL_REQUIRED, writes)
 
-    assert (response.status_code, infrai.calls, Message.objects.count()) == (503, [], 0)
+    assert caller.send(dry_run=True)["would"] == "send"
+    assert (Template.objects.count(), Message.objects.count()) == (0, 0)

@@ -1,0 +1,145 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import OperationalError, connection, connections
+
+from ledger.core import group_commit
+from ledger.core.book import open_book
+from ledger.errors import Overloaded
+from ledger.models import Attempt, Message
+from tests.support.caller import request, work
+from tests.support.processes import eventually
+
+
+@pytest.fixture
+def stalled(caller):
+    """Keeps the committer busy, so that whatever arrives meanwhile shares its next transaction."""
+    started, release = threading.Event(), threading.Event()
+
+    def stall(items):
+        started.set()
+        return [release.wait(60)]
+
+    group_commit.submit(caller.agent.id, stall, [None])
+    assert started.wait(60)
+    yield release
+    release.set()
+
+
+def transactions(items):
+    return [book.transaction for book, _ in items]
+
+
+@pytest.fixture
+def others(add_agent):
+    return [add_agent().agent.id for _ in range(3)]
+
+
+def test_agents_share_a_commit(others, stalled):
+    futures = [group_commit.submit(agent_id, transactions, [None]) for agent_id in others]
+    stalled.set()
+
+    assert len({id(future.result(60)[0]) for future in futures}) == 1
+
+
+def test_a_flood_from_one_agent_does_not_keep_another_waiting(caller, others, stalled):
+    flood = [group_commit.submit(caller.agent.id, transactions, [None] * 100) for _ in range(10)]
+    single = group_commit.submit(others[0], transactions, [None])
+    stalled.set()
+
+    assert single.result(60)[0] is flood[0].result(60)[0]
+    assert single.result(60)[0] is not flood[-1].result(60)[0]
+
+
+def test_one_callers_fault_does_not_fail_those_that_share_its_transaction(caller, stalled):
+    def invert(items):
+        return [1 / item for _, item in items]
+
+    futures = [group_commit.submit(caller.agent.id, invert, [item]) for item in (1, 0, 2)]
+    stalled.set()
+
+    assert (futures[0].result(), type(futures[1].exception()), futures[2].result()) == ([1], ZeroDivisionError, [0.5])
+
+
+def test_work_that_waited_too_long_is_refused_and_never_done(caller, stalled, monkeypatch):
+    monkeypatch.setattr(group_commit, "LONGEST_QUEUE_WAIT", 0.01)
+    done = []
+    with pytest.raises(Overloaded):
+        group_commit.commit(caller.agent.id, lambda items: [done.append(items)], [1])
+    stalled.set()
+    monkeypatch.undo()
+
+    assert (group_commit.commit(caller.agent.id, lambda items: [items[0][1]], [2]), done) == ([2], [])
+
+
+def test_an_agent_whose_lock_is_held_waits_and_on_postgresql_keeps_no_other_waiting(caller, add_agent):
+    other = add_agent()
+    with ThreadPoolExecutor() as pool:
+        with open_book(caller.agent.id):
+            waiting = group_commit.submit(caller.agent.id, transactions, [None])
+            sent = pool.submit(other.send)
+            # SQLite has one lock for all agents.
+            if connection.vendor == "postgresql":
+                sent.result(60)
+            assert not waiting.done()
+
+        assert (sent.result(60)["status"], len(waiting.result(60))) == ("sent", 1)
+
+
+@pytest.fixture
+def lose_answers(db, monkeypatch):
+    """`lose_answers(took_effect)` makes the committer's next commit raise, as if its connection had dropped."""
+    wrapper, real = type(connections["default"]), type(connections["default"])._commit
+    planned, away = [], threading.Event()
+
+    def commit(self):
+        if threading.current_thread().name != "group-commit" or not (planned or away.is_set()):
+            return real(self)
+        if planned and planned.pop():
+            real(self)
+        raise OperationalError
+
+    def plan(took_effect, *, then_stay_away=False):
+        planned.append(took_effect)
+        if then_stay_away:
+            away.set()
+        return away.clear
+
+    monkeypatch.setattr(wrapper, "_commit", commit)
+    yield plan
+    away.clear()
+    connection.close()
+
+
+@pytest.mark.parametrize("took_effect", [True, False])
+def test_a_lost_commit_answer_changes_nothing_for_the_caller(caller, infrai, lose_answers, took_effect):
+    lose_answers(took_effect)
+    answer = caller.send()
+
+    assert (answer["status"], answer["repeat"], len(infrai.calls), Attempt.objects.count()) == ("sent", False, 1, 1)
+
+
+@pytest.mark.parametrize("took_effect", [True, False])
+def test_a_claim_whose_answer_was_lost_is_sent_once(caller, infrai, lose_answers, took_effect):
+    answers = [caller.send_another(wait=False) for _ in range(3)]
+    lose_answers(took_effect)
+
+    eventually(lambda: work() or {caller.look(answer)["status"] for answer in answers} == {"sent"})
+    assert len(infrai.calls) == 3
+
+
+@pytest.mark.parametrize("took_effect", [True, False])
+def test_without_a_confirmed_commit_nothing_is_sent_and_nothing_is_stranded(
+    caller, infrai, lose_answers, monkeypatch, took_effect
+):
+    monkeypatch.setattr(group_commit, "LONGEST_QUEUE_WAIT", 0.5)
+    come_back = lose_answers(took_effect, then_stay_away=True)
+    response = caller.post("/v1/sms/send", request())
+    assert (response.status_code, infrai.calls) == (503, [])
+    come_back()
+    group_commit.submit_insistently(caller.agent.id, transactions, [None]).result(60)
+    eventually(lambda: not Message.objects.filter(state="sending").exists())
+    work()
+
+    assert (Message.objects.filter(state="accepted").count(), len(infrai.calls)) == (took_effect, took_effect)

@@ -1,0 +1,175 @@
+"""A message in place of another: a new wording, an approver's edit and an operator's resend."""
+
+import pytest
+
+from ledger.actions import approve, review
+from ledger.core import words
+from ledger.core.book import for_each
+from ledger.errors import KeyTaken, NotPossible
+from ledger.models import Message, Run
+from tests.fakes.script import drop, refuse
+from tests.support.caller import NUMBER, number, stored, work
+
+TUESDAY, THURSDAY = "A technician comes on Tuesday.", "A technician comes on Thursday."
+WRONG_DATE = {"text": THURSDAY, "why_again": "The date was wrong."}
+
+
+def approve_as_shown(answer):
+    message = stored(answer)
+    [change] = approve.approve({message.id: message.holds}, by="ann")
+    assert change.done, change.obstacle
+    work()
+
+
+def texts(fake):
+    return [sent.text for sent in fake.accepted]
+
+
+class TestLateWords:
+    def test_other_words_a_day_after_the_last_ended_wait_for_a_person(self, caller, infrai, clock):
+        first = caller.send(text=TUESDAY)
+        clock.advance(hours=23)
+        assert caller.send(text=THURSDAY)["status"] == "already_sent"
+        clock.advance(hours=2)
+        held = caller.send(text=THURSDAY)
+
+        assert (held["status"], held["reason"], held["repeat"]) == ("held", "new_wording", False)
+        assert (stored(held).predecessor_id, texts(infrai)) == (stored(first).id, [TUESDAY])
+        assert caller.send(text="In yet other words")["id"] == held["id"]
+        approve_as_shown(held)
+        assert (caller.send(text=THURSDAY)["status"], texts(infrai)) == ("already_sent", [TUESDAY, THURSDAY])
+
+    @pytest.mark.parametrize("again", [TUESDAY, "a technician comes on TUESDAY!"])
+    def test_the_same_words_stay_a_repeat(self, caller, clock, again):
+        first = caller.send(text=TUESDAY)
+        clock.advance(days=30)
+
+        assert (caller.send(text=again)["id"], Message.objects.count()) == (first["id"], 1)
+
+    def test_a_late_call_on_a_redacted_message_is_held_whatever_it_says(self, caller, clock):
+        first = caller.send(text=TUESDAY)
+        for_each([stored(first).id], words.redact)
+        assert caller.send(text=TUESDAY)["status"] == "already_sent"
+        clock.advance(days=2)
+
+        assert caller.send(text=TUESDAY)["reason"] == "new_wording"
+
+    def test_a_message_that_still_waits_has_not_ended(self, caller, clock):
+        caller.change(require_approval=True)
+        first = caller.send(text=TUESDAY, expires_in=5 * 86400)
+        clock.advance(days=2)
+
+        assert caller.send(text=THURSDAY)["id"] == first["id"]
+
+
+class TestWhyAgain:
+    def test_it_gives_a_denied_text_a_way_out(self, caller, infrai):
+        caller.change(require_approval=True)
+        approve.deny([stored(caller.send(text=TUESDAY)).id], by="ann", reason="Wrong date, say Thursday.")
+        held = caller.send(**WRONG_DATE)
+        approve_as_shown(held)
+
+        assert (stored(held).why_again, stored(held).decided_by) == ("The date was wrong.", "ann")
+        assert texts(infrai) == [THURSDAY]
+
+    def test_repeating_the_call_makes_one_successor(self, caller):
+        caller.send(text=TUESDAY)
+        answers = [caller.send(**WRONG_DATE) for _ in range(3)]
+
+        assert ([a["repeat"] for a in answers], Message.objects.count()) == ([False, True, True], 2)
+
+    def test_a_key_gets_three_and_only_the_newest_waits(self, caller, infrai):
+        caller.send(text=TUESDAY)
+        answers = [caller.send(text=f"Correction {n}", why_again="Wrong again.") for n in range(5)]
+
+        assert [answer["id"] for answer in answers[2:]] == [answers[2]["id"]] * 3
+        assert [stored(answer).state for answer in answers[:3]] == ["cancelled", "cancelled", "held"]
+        assert texts(infrai) == [TUESDAY]
+
+    def test_approving_it_stops_a_first_wording_that_has_not_left(self, caller, infrai, clock):
+        infrai.queue(refuse("RATE_LIMIT_USER", retry_after=600))
+        first = caller.send(text=TUESDAY)
+        approve_as_shown(caller.send(**WRONG_DATE))
+        clock.advance(700)
+        work(2)
+
+        assert (stored(first).state, texts(infrai)) == ("cancelled", [THURSDAY])
+
+    def test_it_means_nothing_on_a_first_call(self, caller):
+        assert caller.send(**WRONG_DATE)["status"] == "sent"
+
+
+class TestEdits:
+    @pytest.fixture
+    def held(self, caller):
+        caller.change(require_approval=True)
+        return stored(caller.send(text=TUESDAY))
+
+    def test_the_agent_reads_what_was_sent(self, caller, infrai, held):
+        edited = approve.approve_edited(held, held.holds, text=THURSDAY, by="ann")
+        work()
+        again = caller.send(text=TUESDAY)
+
+        assert (again["id"], again["status"], again["text"]) == (str(edited.id), "already_sent", THURSDAY)
+        assert (texts(infrai), again["budget"]["used"]) == ([THURSDAY], 1)
+
+    def test_a_second_click_makes_no_second_message(self, held):
+        approve.approve_edited(held, held.holds, text=THURSDAY, by="ann")
+
+        with pytest.raises(NotPossible):
+            approve.approve_edited(held, held.holds, text=THURSDAY, by="ann")
+        assert not approve.approve({held.id: held.holds}, by="bob")[0].done
+
+    def test_the_new_words_meet_the_guards(self, add_agent, held):
+        add_agent().send(text=THURSDAY)
+
+        assert approve.approve_edited(held, held.holds, text=THURSDAY, by="ann").holds == ["look_alike"]
+
+
+class TestACorrectedNumber:
+    @pytest.fixture
+    def mistyped(self, caller, infrai):
+        infrai.queue(refuse("INVALID_ARGUMENT"))
+        return stored(caller.send(to=number(1)))
+
+    def test_the_agent_that_corrects_it_second_hears_of_the_resend(self, caller, infrai, mistyped):
+        copy = review.resend(mistyped, by="olga", to=NUMBER)
+        work()
+        answer = caller.send(text="In other words")
+
+        assert (answer["id"], answer["status"], len(infrai.accepted)) == (str(copy.id), "already_sent", 1)
+
+    def test_the_operator_who_corrects_it_second_is_warned(self, caller, infrai, mistyped):
+        corrected = stored(caller.send())
+
+        with pytest.raises(KeyTaken) as warning:
+            review.resend(mistyped, by="olga", to=NUMBER)
+        assert (warning.value.message_id, Message.objects.count()) == (corrected.id, 2)
+        review.resend(mistyped, by="olga", to=NUMBER, despite=corrected.id)
+        work()
+        assert len(infrai.accepted) == 2
+
+    def test_the_first_number_never_hears_of_the_other_persons_text(self, caller, mistyped):
+        review.resend(mistyped, by="olga", to=NUMBER)
+        held = caller.send(to=number(1), **WRONG_DATE)
+
+        assert caller.send(to=number(1))["id"] == held["id"]
+        assert caller.send()["to"] == NUMBER
+
+
+def test_a_resend_can_mend_the_sender(caller, infrai):
+    infrai.queue(refuse("SENDER_NOT_REGISTERED"))
+    dead = stored(caller.send(sender="ACEM"))
+    review.resend(dead, by="olga", sender="ACME")
+    work()
+
+    assert (dead.state, [sent.sender for sent in infrai.accepted], Run.objects.get().limit) == ("dead", ["ACME"], 6)
+
+
+def test_a_mistaken_mark_sent_can_be_taken_back(caller, infrai):
+    infrai.queue(drop())
+    unknown, sent = stored(caller.send_another()), stored(caller.send_another())
+    review.settle_unknown([unknown.id], sent=True, by="olga")
+    changes = review.unmark([unknown.id, sent.id], by="olga")
+
+    assert [(change.done, change.message.state) for change in changes] == [(True, "unknown"), (False, "accepted")]
