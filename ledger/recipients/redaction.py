@@ -2,7 +2,6 @@
 
 from ledger.core import progress, words
 from ledger.core.book import Book
-from ledger.core.content import if_a_code as if_a_code
 from ledger.models import Event, Message
 from ledger.states import Halt, State
 

@@ -54,7 +54,7 @@ ENGLISH = Language(
         rf"turn {_SOME_TEXTS} off",
         rf"{_DONT} (?:\w+ (?:or|and) )?{_TO_TEXT}(?: (?:or|and) \w+)? "
         rf"(?:{_ME}(?: {_AGAIN}|$| (?:i|im|or|on|at this))|{_AGAIN})",
-        rf"{_DONT} (?:text|message|contact)$",
+        rf"{_DONT} (?:text|message|contact)(?: it)?$",
         rf"{_DONT} send(?: (?:to )?{_ME})?(?: (?:another|a))? "
         rf"(?:{_SOME_TEXTS}|anything(?: else)?$|(?:anymore|any more)(?:$| {_SOME_TEXTS}| of these)|these$"
         rf"|this {_JUNK})",
@@ -73,6 +73,8 @@ ENGLISH = Language(
         rf"{GAP} (?:{_TO_TEXT}|{_TEXTS}|{_TEXTED})",
         rf"(?:put|add|place) {_ME}{NEAR} (?:your|the|a) (?:dont (?:call|text|contact|message)|dnc|no contact)",
         r"cease and desist",
+        rf"{_DONT} (?:reach out|get in touch|hit {_ME}(?: up)?) {_AGAIN}",
+        rf"{_DONT} (?:call|phone|email) (?:or|and) (?:text|message)$",
         r"^(?:i (?:said|told you(?: to)?|asked you to)|(?:can|could|will|would) you|make it|you can|you need to) stop$",
     ),
     hints=(
@@ -89,6 +91,30 @@ ENGLISH = Language(
         r"number (?:has been|was|got) (?:reassigned|recycled)",
         r"(?:got|have|inherited) this number (?:recently|last|a few)|new owner of this",
         r"previous owner of this (?:number|phone)",
+        r"(?:no idea|no clue|dont know) (?:who (?!(?:is|will|to|the|my|was) )\w+(?: \w+)? (?:is|are)$"
+        r"|(?:anyone|anybody|this person|that person|that name))",
+        r"(?:number|phone|line) (?:now )?(?:belongs to (?:someone|somebody|me now)"
+        r"|has (?:a new owner|changed (?:hands|owners)))",
+        r"(?:he|she|they|person|name) (?:no longer|doesnt|does not|dont) (?:lives?|works?) here",
+        r"(?:isnt|not|no longer) (?:at|on) this number",
+        r"me (?:confused|mixed up|mistaken) (?:with|for)",
+        r"(?:sent|sending|texting|texted) (?:this|these|me) (?:in error|by mistake)",
+        r"(?:not|no longer|never been|never was) (?:a|your) (?:customer|patient|client|member)"
+        r"(?:$| (?:there|here|of|with|anymore))",
+        r"(?:dont have|never had|have no) (?:an |any )?(?:account|business|dealings) with you",
+        r"never (?:bought|ordered|been)(?: \w+)? from you",
+        rf"{_DONT} use this (?:number|phone|line)(?:$| {_AGAIN}| (?:for|to))|not for (?:texts|texting)",
+        r"no calls? (?:or|and|no) texts",
+        r"(?:take|get|keep|leave) (?:this|my) (?:number|name) (?:off|out of)(?: of)? (?:your|the list|this)",
+        rf"rid of {_ME}$",
+        r"(?:another|next|one more) (?:text|message)(?: \w+){0,4} (?:lawyer|attorney|police|sue)",
+        r"(?:sue|lawyer|attorney|police)(?: \w+){0,4} (?:another|one more) (?:text|message)",
+        r"(?:these|this) (?:are|is)(?: so| very| getting)? (?:unwanted|unsolicited)",
+        r"these are(?: so| very| getting)? annoying|(?:text|message)(?: me)? too (?:much|often)",
+        r"(?:sick|tired) of (?:getting |receiving |seeing )?these$",
+        r"(?:not|never) (?:get|receive) these(?: anymore| again)?$(?<=(?:to|rather) not .*)",
+        r"nothing (?:more )?(?:to do with|from) you$(?<=want .*)",
+        r"(?:turn|switch|shut) these off|will you(?: ever)? stop$|why wont you stop",
         r"(?:im|i am) not (?:the person|who) you|you have me confused|(?:meant|intended) for (?:someone|somebody) else",
         r"(?:person|man|woman|one) (?:you are|youre|your) (?:trying to reach|looking for|texting)",
         r"^(?:he|she|my (?:husband|wife|mother|father|mom|mum|dad)|this person) (?:has |is )?"
@@ -145,27 +171,65 @@ ENGLISH = Language(
         r"(?:already|keep|have|ive|i) (?:said|saying|replied|replying|texted|texting|sent|typed|told you(?: to)?"
         r"|asked(?: you)?(?: \w+)? to) stop",
         r"part of stop|stop means stop|(?:want|need) (?:you|this|it) to stop$",
-        r"^(?:stop|quit) (?:stop|i|im|ive|you|your|youre|this is|wrong|not|no|dont|or|who|we|thats|its)\b",
+        r"^stop(?: it)? (?!(?:by|at|in|into|off|over|on|for|to|here|there|near|when|after|before|outside|and|round"
+        r"|around"
+        r"|the|my|our|a|an|that|this|all|his|her|\w+ing|payments?|deliver\w+|orders?|services?|work|auto\w+"
+        r"|signs?)\b)\w+",
+        r"^quit (?:i|im|you|or)",
+        r"(?<!\b(?:(?:the|a|my|one|another|which|each|every|our)(?: \w+){0,2}|that|this|your|to|ill|i|we|it|they)"
+        r" )stop$",
+        r"(?:have|got) the wrong (?!(?:address|order|date|day|time|item|size|name|email|amount|price|account"
+        r"|info\w*)\b)\w+$(?<=^you .*)",
+        r"(?:child|kid|minor|son|daughter)s (?:phone|number)$(?<=^this is .*)|never heard of (?:you|him|her|them)",
+        r"dont know (?:any|a) \w+$",
     ),
     outbursts=(
         r"go away|get lost|shut up|stfu|gtfo|fuck (?:you|u)|screw you|knock it off|cut it out|quit it|give it a rest",
         r"back off",
         r"(?:thats |ive had )?enough(?: already| is enough| of th\w+)|^enough|no more(?: of th\w+)?|never again",
-        r"(?:im |i am |we are |were )?(?:not|no longer) interested(?: anymore)?|i want (?:out|off)",
+        r"(?:.* )?(?:not|no longer) interested(?: anymore)?|f you|end (?:it|this)|\Adont call\Z|i want (?:out|off)",
         r"count me out of these",
         r"spam|junk|scam|scammers?|blocked and reported|blocked|block|reported|harassment|unfollow|opt off|sign me off",
         r"(?:this is not|this isnt|im not|i am not) "
         r"(?:him|her|them|that person|(?:a|your) (?:customer|patient|client))",
-        r"not my (?:account|name)|i dont know (?:you|who you are|this person|anyone (?:named|called|by)(?: \w+)+)",
+        r"(?:sorry )?(?:thats |this is |its )?not me|\Adont (?:reply|disturb)\Z|not my (?:account|name)",
+        r"i dont know (?:you|who you are|this person|anyone (?:named|called|by)(?: \w+)+)",
+    ),
+    refusals=(
+        r"stop|cease|discontinue|desist|mute|silence|un(?:enroll?|list|register|join|sign)"
+        r"|de(?:subscribe|register|list)|disenroll|exclude me"
+        r"|(?:take|taken|turn|turned|switch|shut|get)(?: me| us| these| this| them| \w+ number| \w+ name)? off"
+        r"|(?:remove|delete|erase|block) (?:me|us|from|these|\w+ (?:number|name))|be removed"
+        r"|(?:dont|no longer) (?:want|wish|send|need these)"
+        r"|(?:these|this) (?:are|is) no longer (?:needed|wanted|required)|not (?:wanted|welcome)|no more|revoked?"
+        r"|withdrawn?"
+    ),
+    weak_refusals=(
+        r"cancel(?:led)?|end|quit|halt|remove|delete|disable|deactivate|terminate|suspend|enough|refuse|withdraw"
+        r"|decline|hate|annoying|sign me out|opt|cut|kill"
+        r"|(?:not|no|never) (?:text|texting|message|messaging|contact|contacting) (?:me|us|this)"
+        r"|dont (?:like|appreciate|need)|rid of|(?:fewer|less)"
+    ),
+    our_texts=(
+        r"texts|texting|messages|messaging|sms|alerts|notifications|reminders|(?:these|your) updates|communications?"
+        r"|contacting|marketing|promotions|campaigns?|mailings?"
+        r"|(?:your|this|mailing|contact|call|calling|text|sms|distribution) list"
+        r"|(?<=(?:not|no|never) )(?:text|message|contact)"
+    ),
+    neutral=(
+        r"i|id|im|me|my|us|we|you|your|yall|to|be|am|is|are|want|would|like|need|can|could|will|should|must|have|has"
+        r"|had|these|those|this|any|anymore|anything|everything|all|of|from|for|the|and|with|again|more|further|ever"
+        r"|forever|permanently|list|number|name|consent|receive|receiving|get|getting|send|sending|said|told|last"
+        r"|time|love|god|gods|sake|yes|yeah|no|nope|nah|yo|bro|dude|man|guys|so|well|right|already|sorry|\d+"
     ),
     harmless=(
-        r"(?:dont|not|never|didnt|wont|cant|without)"
+        r"(?<!why )(?:dont|not|never|didnt|wont|cant|without)"
         r"(?: (?:want|wanna|mean|meant|wish|need|trying|intend|going|ask|asked|ever|to|you|like))* "
         r"(?:stop|unsubscrib\w+|opt\w*(?: me)? ?out|cancel|remove|delete|take me off|quit|end|turn off|revoke|lose"
         rf"|forget|be removed|be taken off)(?: {_TEXTING})?",
         r"(?:accidentally|mistakenly) (?:\w+ )?(?:unsubscribed|opted out|stop)",
         r"(?:unsubscribed|opted out|stop) by (?:accident|mistake)",
-        r"why(?: \w+){1,3} stop(?:ped)?(?: sending| getting| receiving| texting)?|did you stop \w+",
+        r"why (?:did|have|has)(?: \w+){1,2} stop(?:ped)?(?: sending| getting| receiving| texting)?|did you stop \w+",
         r"(?:i|ill|we|he|she|they|will|should|could)(?<!you will)(?<!you should)(?<!you could) (?:stop|quit) "
         r"(?:texting|messaging|bothering|bugging)",
         r"(?:i|we) (?:\w+ ){0,2}(?:gave|given|entered|put|typed|sent|used|dialed|dialled|called|wrote|had|texted)"
@@ -177,10 +241,15 @@ ENGLISH = Language(
         r"(?:spam|junk) (?:folder|filter|box|mail)",
         r"opt\w* ?out of (?:the |my )?(?:\w+ )?(?:insurance|warranty|coverage|plan|meal|pension|upgrade|paper\w*"
         r"|auto\w*|overdraft)",
+        r"unsubscribe from (?:the|my) (?:\w+ )?(?:plan|box|magazine)",
         r"(?:from|off)(?: of)? (?:the|your) (?:wait(?:ing)?|guest|cancellation|standby|attendee|volunteer) ?list",
         r"(?:bus|tram|train|truck|rest|pit|next|last|first|full|non) stop",
         r"no more (?:updates|messages|texts) (?:yet|since|so far)",
         r"(?:sorry|apologies)(?: \w+){0,3} (?:so|too) many \w+|^i (?:dont|never) (?:text|message|contact|send)",
+        r"dont want to (?:miss|lose)|(?:stopped|no longer|not) (?:getting|receiving)",
+        r"(?:will|would|does|doesnt|did|didnt|when|wont)(?: \w+){1,2} stop$(?<!you stop)(?<!you ever stop)"
+        r"(?<!this stop)(?<!these stop)(?<!texts stop)(?<!messages stop)",
+        r"(?:cancel|end|stop|remove)(?: \w+){1,4} (?:and|but|then)(?: \w+){0,2} (?:text|send|keep)",
         r"(?:text|message|contact) (?:him|her|them)|(?:cant|cannot) forget me",
     ),
     doubts=(
@@ -193,7 +262,7 @@ ENGLISH = Language(
     reactions=(
         r"liked|loved|disliked|laughed at|emphasi[sz]ed|questioned|reacted\b.{0,20}|removed an? .{1,20} from|to",
     ),
-    before_a_name=r"(?:this is not|this isnt|this aint|im not|i am not)",
+    before_a_name=r"(?:this is not|this isnt|this aint|im not|i am not|^not)",
     shorthand={
         "do not": "dont",
         "did not": "didnt",
@@ -222,5 +291,5 @@ ENGLISH = Language(
         "wron": "wrong",
         "un subscribe": "unsubscribe",
     },
-    often_mistyped="unsubscribe texting messages messaging contacting remove number please receive",
+    often_mistyped="unsubscribe discontinue texting messages messaging contacting remove number please receive",
 )

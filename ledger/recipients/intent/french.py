@@ -39,6 +39,7 @@ FRENCH = Language(
         r"(?:mauvais|faux|erreur de|pas le bon) (?:numero|destinataire)",
         r"(?:mauvaise|pas la bonne|erreur de|erreur sur la) personne|tromp\w+ de (?:numero|personne|destinataire)",
         r"vous faites erreur",
+        r"nest (?:pas|plus) (?:le|son) (?:numero|portable)(?:$| d\w+)",
         r"numero (?:nappartient|nest) (?:plus|pas) (?:a|celui)|ne connais pas (?:cette personne|de \w+$)",
         r"personne de ce nom|(?:ne suis pas|suis pas) (?:cette personne|la personne|cliente?$)",
         r"laiss\w+ moi (?:tranquille|en paix)|me laisser tranquille|(?:fout|fich)\w* moi la paix|lach\w+ moi",
@@ -52,8 +53,24 @@ FRENCH = Language(
         r"desabonnement|desinscription",
     ),
     outbursts=(
-        r"ca suffit|assez|degage[zs]?|(?:je (?:ne )?suis )?(?:pas|plus) interessee?|ca (?:ne )?minteresse pas",
-        r"arrete[z]? ca",
+        r"ne plus (?:envoyer|contacter|ecrire)|ninsistez (?:pas|plus)|ca suffit|assez|degage[zs]?",
+        r"(?:je (?:ne )?suis )?(?:pas|plus) interessee?|ca (?:ne )?minteresse pas|arrete[z]? ca",
+    ),
+    refusals=(
+        r"arret(?:ez|er)|darreter|cess(?:ez|er)|stopper|(?:retir|supprim|enlev|effac)\w+ (?:moi|mon numero)"
+        r"|(?:veux|souhaite) plus|refuse"
+    ),
+    weak_refusals=(
+        r"annul\w+|supprim\w+|desactiv\w+|resili\w+|interromp\w+|suspend\w+|(?:veux|souhaite) pas|(?:pas|plus) besoin"
+        r"|marre|mettre fin"
+    ),
+    our_texts=(
+        r"messages|sms|textos|notifications|alertes|pubs?|publicites?|(?:votre|cette|vos) listes?|tout contact|envois"
+        r"|me contacter|mecrire"
+    ),
+    neutral=(
+        r"je|ne|me|moi|vous|de|ca|cela|ceci|tout|rien|en|les|recevoir|veux|voudrais|pouvez|pourriez|merci|non|avec"
+        r"|suite|ai|jai|dit"
     ),
     harmless=(
         r"(?:narret|ne cess)\w+ pas(?: de)? \w+|pas (?:me |etre )?(?:desabonn|desinscri|arret)\w+",

@@ -26,8 +26,7 @@ GERMAN = Language(
         rf"(?:{_REMOVE}(?: sie)? )?(?:mich|meine (?:\w*nummer|daten)|diese nummer) (?:aus|von|vom){NEAR} {_LIST}",
         rf"(?:aus|von|vom){NEAR} {_LIST} {_REMOVE}",
         r"(?:losch|entfern)\w*(?: sie)? (?:meine|diese) \w*nummer$|nummer (?:loschen|entfernen)$",
-        rf"(?:mochte|will) mich(?: (?:von|vom){NEAR} {_TEXTS})? (?:abmelden|austragen)$(?<=^(?:ich )?\w+ mich .*)",
-        r"melden? (?:sie )?mich ab$|meldet mich ab$",
+        r"(?:mochte|will) mich (?:abmelden|austragen)$|melden? (?:sie )?mich ab$|meldet mich ab$",
         rf"{_TEXTS} (?:abbestellen|abmelden|stoppen|einstellen|beenden|deaktivieren|abstellen)",
         rf"stopp\w*(?: sie)? (?:die|diese|alle) {_TEXTS}",
         rf"(?:widerrufe|entziehe){GAP} (?:einwilligung|zustimmung|erlaubnis|einverstandnis)",
@@ -49,9 +48,22 @@ GERMAN = Language(
         rf"{_TEXTS} (?:unerwunscht|nicht erwunscht)",
     ),
     outbursts=(
-        r"(?:ich habe )?kein interesse(?: mehr)?|es reicht|schluss damit|hor(?:t|en sie)?(?: damit)? auf(?: damit)?",
-        r"hau ab|haut ab|lass\w*(?: sie)? das",
+        r"\Aloschen\Z|(?:ich habe )?kein interesse(?: mehr)?|es reicht|schluss damit",
+        r"hor(?:t|en sie)?(?: damit)? auf(?: damit)?|hau ab|haut ab|lass\w*(?: sie)? das",
     ),
+    refusals=(
+        r"stopp\w*|aufhoren|hor\w*(?: sie)? auf|unterlass\w+|abbestell\w+|austragen"
+        r"|(?:losch|entfern|streich)\w*(?: sie)? (?:mich|meine \w*nummer|meine daten)|(?:will|mochte) nichts mehr"
+    ),
+    weak_refusals=(
+        r"abmeld\w+|beenden|einstellen|deaktivier\w+|abschalten|kundig\w+"
+        r"|(?:will|mochte|brauche|wunsche)(?: \w+){0,3} (?:keine?|nicht)|verzichte|sehen sie von|abzusehen|nerv\w+"
+        r"|schluss"
+    ),
+    our_texts=(
+        r"nachrichten|sms|werbung|benachrichtigungen|newsletter|verteiler|kontaktaufnahme|zuzutexten|anzuschreiben"
+    ),
+    neutral=r"ich|mich|mir|sie|ihr|das|dies|damit|alles|es|will|mochte|konnen|konnt|nein|und|mit|dem|mist|quatsch",
     harmless=(
         rf"nicht (?:abmelden|abbestellen|austragen|aufhoren|stoppen|loschen|(?:aus|von){NEAR} {_LIST})",
         r"(?:habe|hab|hatte)(?: \w+){0,3} falsche \w*nummer",
@@ -60,7 +72,7 @@ GERMAN = Language(
     doubts=(r"wie|wenn|falls|bis|vor \d+|nach \d+|nur|ausser|nachts|mail",),
     signatures=(r"von meinem \w+.* gesendet", r"gesendet (?:von|mit) .*"),
     reactions=(r"gefallt(?: mir| nicht)?|hat|liebt|lachte uber|reagierte\b.{0,20}",),
-    before_a_name=r"bin nicht|kenne keinen?",
+    before_a_name=r"bin nicht|kenne keinen?|hier (?:gibt es|wohnt) keine?n?",
     shorthand={"aufhoeren": "aufhoren", "hoeren": "horen", "loeschen": "loschen", "moechte": "mochte"},
     often_mistyped="nachrichten abbestellen",
 )

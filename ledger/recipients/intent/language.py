@@ -25,6 +25,12 @@ class Language(NamedTuple):
     hints: tuple[str, ...]
     # As a whole clause, these may ask us to stop.
     outbursts: tuple[str, ...] = ()
+    # For wordings that no phrase above foresees. A clause may ask us to stop if it has a refusal and a word for our
+    # texts, or a refusal and nothing but neutral words. A weak refusal, such as "cancel", needs the word for our texts.
+    refusals: str = ""
+    weak_refusals: str = ""
+    our_texts: str = ""
+    neutral: str = ""
     # These only look like requests or hints, and are taken out first.
     harmless: tuple[str, ...] = ()
     # In the clause of a request, these leave it to a person to say what was meant.

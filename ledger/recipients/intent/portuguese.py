@@ -28,7 +28,7 @@ PORTUGUESE = Language(
         rf"(?:(?:receber )?{_SOME_TEXTS}|ser contac?tad[oa]|que me (?:{_WRITE}|{_SEND}))",
         rf"(?:me {_REMOVE}|{_REMOVE} (?:me|(?:o )?meu (?:numero|nome|contato|contacto|telefone)|es[st]e numero"
         rf"|meus dados)|sair|ser {_REMOVE}) d\w+{NEAR} {_LIST}(?! de espera)",
-        rf"{_REMOVE} (?:o )?(?:meu|es[st]e) (?:numero|contato)$|me (?:descadastr|desinscrev)\w+",
+        rf"{_REMOVE} (?:o )?(?:meu|es[st]e) (?:numero|contac?to)$|me (?:descadastr|desinscrev)\w+",
         r"descadastr\w+ (?:me|meu)",
         rf"(?:chega de|sem mais|parem? com|parar|cancel(?:ar|e|em)) {_SOME_TEXTS}",
         r"(?:retiro|revogo) (?:o )?(?:meu|minha) (?:consentimento|autorizacao)",
@@ -50,8 +50,19 @@ PORTUGUESE = Language(
         r"nao (?:me )?(?:perturbe|incomode)m?$",
     ),
     outbursts=(
-        r"nao tenho(?: mais)? interesse|sem interesse|nao estou interessad[oa]|chega|engano|par(?:a|e|em) com isso",
+        r"\Anao quero mais\Z|(?:ja )?pedi (?:para|pra) parar(?:em)?|nao tenho(?: mais)? interesse|sem interesse",
+        r"nao estou interessad[oa]|chega|engano|par(?:a|e|em) com isso",
     ),
+    refusals=(
+        r"parem|(?:tir|retir|remov|exclu|apag)\w+(?: o)? (?:me|meu numero|meu contato)"
+        r"|me (?:tir|retir|remov|exclu)\w+|nao (?:quero|desejo)(?: mais)? receber"
+    ),
+    weak_refusals=(
+        r"cancel\w+|par(?:e|ar)|suspend\w+|desativ\w+|interromp\w+|bloque\w+|nao (?:quero|desejo|preciso|autorizo)"
+        r"|chega|remov\w+"
+    ),
+    our_texts=r"mensagens|sms|torpedos|notificacoes|propagandas?|promocoes|(?:sua|dessa|desta|vossa) lista|recebimento",
+    neutral=r"eu|me|meu|voces|vcs|de|com|isso|isto|dai|disso|daqui|nada|mais|tudo|quero|podem|pode|da|lista|numero",
     harmless=(
         rf"nao (?:quero )?(?:me )?(?:{_STOP}(?: me)? \w+|descadastr\w+|sair|{_REMOVE}|cancel\w+)",
         r"(?:dei|passei|coloquei|digitei|informei|mandei)(?: \w+){0,2} numero errado",

@@ -36,6 +36,7 @@ _IGNORED = regex.compile(r"[\p{Mn}\p{Cf}]")
 _APOSTROPHES = re.compile("['’‘`´]")
 _BETWEEN_CLAUSES = regex.compile(r"(?:[.,;:!?¿¡…()\n\r–—。、\p{Extended_Pictographic}]| -+ )+")
 _NUMBER_SIGN = re.compile(r"#(?!\s*\w)")
+_CENSORED = re.compile(r"\bfu?\*+c?k?")
 _DRAWN_OUT = re.compile(r"([a-z])\1{2,}")
 # A name after a dash or a tilde, which ends the reply.
 _SIGNED = re.compile(r"\s[-–—~]+ ?\w+(?: \w+\.?)?\s*$")
@@ -46,11 +47,15 @@ _FOOTER = re.compile(
     r"(?:opt[- ]?out|unsub\w*|end|stop|quit|cancel\w*|salir|sair|darse de baja|(?:vous|se) des\w+|abmelden)\b"
 )
 # One wrong, missing, extra or swapped letter, short of another word.
-_STOP_MISTYPED = regex.compile(
-    r"(?!(?:shop|step|top|stoop|stomp|strop|stow|slop|sop|stops)$)(?:(?:stop){e<=1}|sotp|stpo|tsop|s+t+o+p+)"
+_KEYWORD_MISTYPED = regex.compile(
+    r"(?!(?:shop|step|top|stomp|strop|stow|slop|sop|stops)$)"
+    r"(?:(?:stop){e<=1}|sotp|stpo|tsop|stahp|s+t+o+p+|(?:optout){e<=1}|optuot|cancle|canel|cancell|cansel|quitt|qiut)"
 )
-_SLIPS_OF_STOP = re.compile(r"\b(?:stpo|sotp|tsop|st0p|stip|srop|syop|dtop|stoo|stol|stp)\b(?= \w)")
-_NOT_NAMES = r"(?:\w+days?|\w+tag|\w+ing|Home|Sure|Ok|Okay|Yet|Now|Today|Tomorrow|Available|Zuhause|Hause)"
+_SLIPS_OF_STOP = re.compile(r"\b(?:stpo|sotp|tsop|stahp|st0p|stip|srop|syop|dtop|stoo|stol|stp)\b(?= \w)")
+_NOT_NAMES = (
+    r"(?:\w+days?|\w+tag|Lunes|Martes|Miercoles|Jueves|Viernes|\w+ing|Home|Sure|Happy|Ready|Well|Here|There|Right"
+    r"|Correct|Good|Ok|Okay|Yet|Now|Today|Tomorrow|Available|Zuhause|Hause)"
+)
 _CLOSE_ENOUGH = 0.82
 # Real words that are one slip away from those that we mend.
 _OTHER_WORDS = re.compile(
@@ -78,7 +83,7 @@ def read(text: str) -> Intent:
         return Intent.START
     if _only_keywords().fullmatch(" ".join(clauses)) or _only_keywords().fullmatch(letters):
         return Intent.OPT_OUT
-    if _STOP_MISTYPED.fullmatch(letters):
+    if _KEYWORD_MISTYPED.fullmatch(letters):
         return Intent.LIKELY
     return _read_sentences(text, _phrases("harmless").sub("_", "\n".join(clauses)))
 
@@ -87,11 +92,19 @@ def _read_sentences(text: str, said: str) -> Intent:
     requests = list(_phrases("requests").finditer(said))
     if any(not _phrases("doubts").search(_clause_around(request.start(), request.end(), said)) for request in requests):
         return Intent.OPT_OUT
-    hints = (_phrases("hints").search(said), _clause_of("outbursts").search(said), _other_name().search(_plain(text)))
-    has_hint = bool(requests) or any(hints)
-    if _clause_of("keywords").search(said):
+    rest, keywords = _clause_of("keywords").subn("", said)
+    hints = (_phrases("hints").search(rest), _clause_of("outbursts").search(rest), _other_name().search(_plain(text)))
+    has_hint = bool(requests) or any(hints) or any(map(_refuses_our_texts, rest.splitlines()))
+    if keywords:
         return Intent.OPT_OUT if has_hint or _opens_with_keyword(text) else Intent.LIKELY
-    return Intent.LIKELY if has_hint or _opens_with_keyword(text) or _shouts_stop(text) else Intent.ORDINARY
+    return Intent.LIKELY if has_hint or _opens_with_keyword(text) else Intent.ORDINARY
+
+
+def _refuses_our_texts(clause: str) -> bool:
+    if _phrases("our_texts").search(clause):
+        return bool(_phrases("refusals").search(clause) or _phrases("weak_refusals").search(clause))
+    rest, refusals = _phrases("refusals").subn("", clause)
+    return bool(refusals) and all(map(_phrases("neutral").fullmatch, rest.split()))
 
 
 def _clause_around(start: int, end: int, said: str) -> str:
@@ -104,12 +117,6 @@ def _opens_with_keyword(text: str) -> bool:
     first_clause = _BETWEEN_CLAUSES.split(first_line)[0]
     opening = first_clause if first_clause.isupper() and not text.isupper() else first_line
     return bool(_only_keywords().fullmatch(" ".join(_clauses(_fold(opening)))))
-
-
-def _shouts_stop(text: str) -> bool:
-    """Say whether STOP, in capitals, is the first or last word: "STOP John Smith"."""
-    words = re.findall(r"\w+", text)
-    return "STOP" in words[:1] + words[-1:] and len(words) <= 4 and not text.isupper()
 
 
 def _plain(text: str) -> str:
@@ -126,7 +133,7 @@ def _clauses(folded: str) -> list[str]:
     """Return the clauses in standard spelling, without fillers or a signature."""
     unsigned = _phrases("signatures").sub("", _SIGNED.sub(_unless_keyword, folded))
     clauses = []
-    for written in _BETWEEN_CLAUSES.split(_NUMBER_SIGN.sub(" number ", unsigned)):
+    for written in _BETWEEN_CLAUSES.split(_CENSORED.sub("fuck", _NUMBER_SIGN.sub(" number ", unsigned))):
         words = " ".join(_mend(word) for word in re.findall(r"[^\W_]+", written))
         spelled_out = _SHORT_FORM.sub(lambda short: _SHORTHAND[short[0]], _SLIPS_OF_STOP.sub("stop", words))
         clauses.append(" ".join(_phrases("fillers").sub("", spelled_out).split()))

@@ -33,7 +33,7 @@ SPANISH = Language(
         rf"no (?:quiero|deseo) (?:que me (?:sigan )?(?:{_WRITE}|{_SEND} (?:{_SOME_TEXTS}|nada|mas))|ser contactad[oa])",
         rf"no mas {_TEXTS}|(?:cancel|deten|par|desactiv|suspend)(?:ar|er|e|en|gan?) {_SOME_TEXTS}",
         r"(?:darme|denme|deme|dame|dadme|me (?:den|des|de|doy|dais)|me (?:quiero|pueden|puede) dar) de baja"
-        r"(?:$| (?:de (?:est|su|tu|l\w+ (?:list|mensaj|sms))))",
+        r"(?:$| (?:de (?:est\w+|sus?|tus?|l\w+ (?:lista|mensajes|sms))))",
         r"(?:solicito|quiero|pido) la baja$|desuscrib\w+",
         r"(?:retiro|revoco) (?:mi|el) (?:consentimiento|permiso|autorizacion)",
         rf"{_REMOVE}(?: (?:mi|este) (?:numero|telefono|nombre|contacto)| mis datos)? de{NEAR} {_LIST}(?<=\w)"
@@ -60,8 +60,25 @@ SPANISH = Language(
         r"(?:quita|quite|borra|borre|elimina|elimine|saca|saque)n?me$|cancel\w+ (?:mi|la) suscripcion$",
     ),
     outbursts=(
-        r"basta|no me interesa|no estoy interesad[oa]|(?:esta|estan|estas) equivocad[oa]s? de numero|equivocado|alto",
-        r"no mas",
+        r"no insista[ns]?|dej\w+ de (?:joder|chingar|fregar|fastidiar|insistir)|basta|no me interesa",
+        r"no estoy interesad[oa]|(?:esta|estan|estas) equivocad[oa]s? de numero|equivocado|alto|no mas",
+    ),
+    refusals=(
+        r"(?:dej|par)(?:en|ad|e|ar)(?! (?:el|la|un|en|aqui)\b)|deten(?:er|gan|ga)|de baja"
+        r"|(?:quit|borr|elimin|sac|saqu|retir)\w*me|no (?:quiero|deseo|me interesa) (?:recibir|mas|seguir)|no mas"
+        r"|basta"
+    ),
+    weak_refusals=(
+        r"cancel\w+|elimin\w+|quit\w+|suspend\w+|desactiv\w+|no (?:quiero|deseo|necesito|me interesan?|autorizo)"
+        r"|molest\w+|evit\w+|absten\w+"
+    ),
+    our_texts=(
+        r"mensajes|textos|sms|notificaciones|alertas|recordatorios|publicidad|promociones|(?:su|esta|tu) lista"
+        r"|contactarme|escribirme"
+    ),
+    neutral=(
+        r"yo|me|mi|que|de|a|con|esto|eso|estos|nada|mas|todo|quiero|deseo|pueden|puede|dar|darme|recibir|informacion"
+        r"|numero|la|lista|enviar|enviarme|mandar|mandarme|no|si|dije|les"
     ),
     harmless=(
         r"no (?:me )?(?:quiero |queria |deseo )?"
