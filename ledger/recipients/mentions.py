@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
 import regex
-from django.db.models import F, JSONField, Lookup, Model, Q, QuerySet, TextField, Value
+from django.db.models import BooleanField, Func, JSONField, Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from ledger.values import phone_plans, phones
@@ -29,11 +29,25 @@ _BEGINNING = regex.compile(rf"{_OPENING}\d|(?<![\d%])\d")
 _LONGEST_PREFIX = 40
 
 
-class _Like(Lookup[Any]):
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        column, column_parameters = self.process_lhs(compiler, connection)
-        pattern, pattern_parameters = self.process_rhs(compiler, connection)
-        return f"{column} LIKE {pattern}", [*column_parameters, *pattern_parameters]
+class _MayMention(Func):
+    """Tests a column against LIKE patterns, which are many times quicker than a regular expression.
+
+    Most columns are empty and most texts are ASCII, so those two cheaper tests come first.
+    """
+
+    output_field = BooleanField()
+
+    def __init__(self, column: Any, patterns: set[str]) -> None:
+        super().__init__(column)
+        self.patterns = sorted(patterns, key=str.isascii, reverse=True)
+
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **context: Any) -> tuple[str, list[Any]]:
+        column, _ = compiler.compile(self.source_expressions[0])
+        size = f"length(CAST({column} AS BLOB))" if connection.vendor == "sqlite" else f"octet_length({column})"
+        plain = [f"{column} LIKE %s" for pattern in self.patterns if pattern.isascii()]
+        others = " OR ".join(f"{column} LIKE %s" for pattern in self.patterns if not pattern.isascii())
+        tests = [*plain, f"({size} <> length({column}) AND ({others}))"] if others else plain
+        return f"({column} <> '' AND ({' OR '.join(tests)}))", list(self.patterns)
 
 
 class Mentions(ABC):
@@ -42,7 +56,7 @@ class Mentions(ABC):
 
     @abstractmethod
     def _patterns(self, *, prose: bool) -> set[str]:
-        """Return LIKE patterns that match at least every mention. They are many times quicker than a regex."""
+        """Return LIKE patterns that match at least every mention, in a text or else in an id."""
 
     @abstractmethod
     def _scrub_text(self, text: str) -> str: ...
@@ -52,9 +66,8 @@ class Mentions(ABC):
         condition = Q()
         for name in fields:
             field = rows.model._meta.get_field(name)
-            column = Cast(name, TextField()) if isinstance(field, JSONField) else F(name)
-            for pattern in sorted(self._patterns(prose=isinstance(field, TextField))):
-                condition |= Q(_Like(column, Value(pattern)))
+            column = Cast(name, TextField()) if isinstance(field, JSONField) else name
+            condition |= Q(_MayMention(column, self._patterns(prose=isinstance(field, TextField))))
         return rows.filter(condition)
 
     def scrub(self, value: Any) -> Any:
