@@ -26,3 +26,17 @@ def test_erase_runs_unattended_and_names_a_bad_number(processes, caller):
 
     assert (bad.returncode, len(bad.stderr.splitlines())) == (2, 1)
     assert good.stdout.startswith("Erased 1 message")
+
+
+def test_erase_asks_whose_user_is_meant(add_agent):
+    pushes = {}
+    for name in ("shop", "bank"):
+        tester = add_agent(name, sandbox=True)
+        tester.register("phone", "token", user_id="42")
+        pushes[name] = tester.push(user_id="42")
+
+    with pytest.raises(CommandError, match=r"bank, shop.*--agent NAME"):
+        call_command("erase", "42", "--push", "--yes")
+    call_command("erase", "42", "--push", "--yes", "--agent", "shop")
+
+    assert [stored(push).recipient for push in pushes.values()] == ["", "42"]

@@ -1,0 +1,99 @@
+import pytest
+
+from ledger.actions import clear_opt_out
+from ledger.errors import NotPossible
+from ledger.models import ConsentRecord, Event, OptOut, PossibleOptOut
+from ledger.providers.webhooks import Inbound
+from ledger.recipients import opt_outs, possible_opt_outs, replies, search
+from tests.support.caller import NUMBER, stored, work
+
+OURS = "+12025550100"
+pytestmark = pytest.mark.usefixtures("db")
+
+
+def reply(text, **options):
+    return replies.receive("twilio", Inbound(f"SM-{text}", NUMBER, text, to=OURS), **options)
+
+
+def queued():
+    return list(PossibleOptOut.objects.values_list("id", flat=True))
+
+
+def test_a_likely_opt_out_holds_waiting_and_later_texts_until_it_is_cleared(caller, infrai):
+    waiting = caller.send(wait=False)
+
+    reply("You have the wrong number")
+    later = caller.send(step_id="2", text="Another text")
+    work()
+    assert (stored(waiting).holds, later["reason"], infrai.calls) == (["possible_opt_out"], "possible_opt_out", [])
+
+    clear_opt_out.clear(queued(), by="ada")
+    work(2)
+    assert ({stored(waiting).state, stored(later).state}, OptOut.objects.count()) == ({"accepted"}, 0)
+
+
+def test_confirming_stops_the_texts_and_the_persons_own_start_lifts_it(caller):
+    waiting = caller.send(wait=False)
+    reply("go away")
+
+    possible_opt_outs.confirm(queued(), by="sam", note="Plain enough")
+    assert (stored(waiting).code, queued(), OptOut.objects.get().actor) == ("opted_out", [], "sam")
+
+    reply("START")
+    assert caller.send(step_id="2")["status"] == "sent"
+
+
+def test_clearing_acts_only_on_the_replies_that_were_shown(caller):
+    reply("wrong number")
+    shown = queued()
+    held = caller.send()
+    reply("leave me alone")
+
+    clear_opt_out.clear(shown, by="ada")
+
+    assert (stored(held).state, PossibleOptOut.objects.get().reply.text) == ("held", "leave me alone")
+    with pytest.raises(NotPossible, match="decided already"):
+        possible_opt_outs.confirm(shown, by="sam")
+
+
+def test_a_plain_stop_settles_a_possible_opt_out_and_no_later_one_is_queued():
+    reply("wrong number")
+    reply("STOP")
+    reply("go away")
+
+    assert (queued(), OptOut.objects.count()) == ([], 1)
+
+
+@pytest.mark.parametrize(("text", "state"), [("STOP", "rejected"), ("go away", "held")])
+def test_a_sandbox_reply_never_touches_a_live_text(caller, add_agent, text, state):
+    tester = add_agent(sandbox=True)
+    live, test = caller.send(wait=False), tester.send(wait=False)
+
+    reply(text, sandbox=True, agent_id=tester.agent.id)
+    work()
+
+    assert (stored(live).state, stored(test).state) == ("accepted", state)
+
+
+def test_every_request_keeps_its_own_author_and_note_and_the_audit_log_says_whose():
+    reply("STOP")
+    assert opt_outs.add([NUMBER], source=OptOut.Source.CONSOLE, by="sam", note="Rang us") == 0
+    assert OptOut.objects.values_list("source", "actor").get() == ("reply", "(provider)")
+    reply("START")
+    opt_outs.lift(opt_outs.of_number(NUMBER), by="olga", note="Wrote to us")
+
+    assert list(ConsentRecord.objects.order_by("id").values_list("kind", "actor", "note", "stands")) == [
+        ("opted_out", "(provider)", "", False),
+        ("opted_out", "sam", "Rang us", False),
+        ("start_ignored", "(provider)", "", False),
+        ("lifted", "olga", "Wrote to us", False),
+    ]
+    audited = [(event.kind, event.data["number"]) for event in Event.objects.order_by("id")]
+    assert audited == [("opted_out", NUMBER), ("opted_out", NUMBER), ("opted_in", NUMBER)]
+
+
+@pytest.mark.parametrize(
+    ("typed", "advised"), [("555-0142", True), ("0142", True), ("415 555 0199", False), ("t-1", False)]
+)
+def test_search_says_when_a_number_needs_its_area_code(typed, advised):
+    assert bool(search.find(typed).advice) == advised
