@@ -4,6 +4,7 @@ import asyncio
 import re
 import statistics
 import time
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -29,6 +30,9 @@ class Result:
     def median_ms(self):
         return 1000 * statistics.median(self.latencies)
 
+    def p99_ms(self):
+        return 1000 * statistics.quantiles(self.latencies, n=100)[-1]
+
 
 class Caller(asyncio.Protocol):
     def __init__(self, load):
@@ -51,7 +55,7 @@ class Caller(asyncio.Protocol):
             self.transport.close()
             return
         body = orjson.dumps(request)
-        self.transport.write(b"%sContent-Length: %d\r\n\r\n%s" % (self.load.head, len(body), body))
+        self.transport.write(b"%sContent-Length: %d\r\n\r\n%s" % (self.load.head_for(request), len(body), body))
 
     def data_received(self, data):
         self.buffer += data
@@ -66,12 +70,17 @@ class Caller(asyncio.Protocol):
 class Load:
     def __init__(self, url, key, bodies, seconds, warm_up):
         self.address, self.bodies, self.result = urlsplit(url), iter(bodies), Result(seconds)
-        self.head = (
-            f"POST {self.address.path} HTTP/1.1\r\nHost: {self.address.netloc}\r\n"
-            f"Authorization: Bearer {key}\r\nContent-Type: application/json\r\n"
-        ).encode()
+        start = (
+            f"POST {self.address.path} HTTP/1.1\r\nHost: {self.address.netloc}\r\nContent-Type: application/json\r\n"
+        )
+        keys = [key] if isinstance(key, str) else key
+        self.heads = [f"{start}Authorization: Bearer {each}\r\n".encode() for each in keys]
         self.start = time.monotonic() + warm_up
         self.end = self.start + seconds
+
+    def head_for(self, request):
+        """With several keys, a run always belongs to the same one."""
+        return self.heads[zlib.crc32(request.get("run_id", "").encode()) % len(self.heads)]
 
     async def run(self, callers):
         connect = asyncio.get_running_loop().create_connection

@@ -19,6 +19,9 @@ from tests.support.processes import Process, Processes, eventually, free_port
 ROOT = Path(__file__).parents[2]
 # Every guard still runs; the day's limit is only raised so that the load is sent and not held.
 LIMITS = {"SMSGUARD_DAILY_LIMIT": "1000000000"}
+ADD_AGENTS = (
+    "from ledger.actions import agents\nfor n in range({}): print(agents.add(f'agent-{{n}}', by='benchmark')[1])"
+)
 _serial = itertools.count()
 
 
@@ -38,6 +41,7 @@ def fresh(**more):
 class Target:
     def __init__(self, server, key="none", database=None):
         self.server, self.key, self.database = server, key, database
+        self.agents = 1 if isinstance(key, str) else len(key)
 
     def load(self, bodies, *, route="send", **options):
         return load.run(f"{self.server.url}/v1/sms/{route}", self.key, bodies, **options)
@@ -54,12 +58,12 @@ class Target:
         return self.meter(fresh(), "sent")
 
     def repeats(self):
-        self.send_all(originals := list(itertools.islice(fresh(), 500)))
+        self.send_all(originals := list(itertools.islice(fresh(), max(500, 2 * self.agents))))
         reworded = [body | {"text": "It has been escalated!"} for body in originals]
         return self.meter(itertools.cycle(reworded), "already_sent")
 
     def refusals(self):
-        runs = [f"spent-{next(_serial)}" for _ in range(100)]
+        runs = [f"spent-{next(_serial)}" for _ in range(max(100, self.agents))]
         self.send_all([body | {"run_id": run} for run, body in zip(runs * 5, fresh(), strict=False)])
         extra = (body | {"run_id": run} for run, body in zip(itertools.cycle(runs), fresh(), strict=False))
         return self.meter(extra, "budget_exhausted")
@@ -85,16 +89,19 @@ class Target:
 
 
 @contextmanager
-def smsguard(provider, *arguments, sqlite=False):
+def smsguard(provider, *arguments, sqlite=False, agents=1, **settings):
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         database = "" if sqlite else stack.enter_context(scratch_database())
-        environment = {"DATABASE_URL": database, "SMSGUARD_DATA_DIR": folder} | LIMITS | provider.env
+        environment = {"DATABASE_URL": database, "SMSGUARD_DATA_DIR": folder} | LIMITS | provider.env | settings
         processes = stack.enter_context(Processes(Path(folder), environment))
-        key = processes.run("agent", "add", "benchmark").stdout.strip()
+        keys = [processes.run("agent", "add", "benchmark").stdout.strip()]
+        if agents > 1:
+            keys += processes.run("shell", "--no-imports", "-c", ADD_AGENTS.format(agents - 1)).stdout.split()
+            assert len(keys) == agents
         server = processes.serve(*arguments)
         eventually(lambda: httpx.get(f"{server.url}/healthz").json()["worker"] == "running")
-        yield Target(server, key, database)
+        yield Target(server, keys[0] if agents == 1 else keys, database)
 
 
 @contextmanager

@@ -22,10 +22,16 @@ def copy_accepted(database, count):
 
 def copy_as_backlog(database, count):
     """Waiting for the morning, so that it stays a backlog for the whole measurement."""
-    waiting = {"state": "'queued'", "due_at": "now() + interval '8 hours'", "expires_at": "now() + interval '1 day'"}
+    waiting = {"state": "'queued'", "due_at": "now() + interval '8 hours'", "left_at": "NULL"}
     with psycopg.connect(database, autocommit=True) as connection:
         _copy_messages(connection, "backlog", count, "now() - n * interval '10 milliseconds'", waiting)
         _settle(connection)
+
+
+def bytes_per_message(database):
+    sizes = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables WHERE relname LIKE 'ledger%'"
+    with psycopg.connect(database) as connection:
+        return int(connection.execute(f"SELECT ({sizes}) / count(*) FROM ledger_message").fetchone()[0])
 
 
 def _copy_messages(connection, kind, count, moment, more):
@@ -40,6 +46,8 @@ def _copy_messages(connection, kind, count, moment, more):
         "recipient": "'+1415' || (2000000 + n * 7 % 3000000)",
         "created_at": moment,
         "admitted_at": moment,
+        "left_at": moment,
+        "expires_at": f"{moment} + interval '1 day'",
     }
     _copy(connection, "ledger_message", count, message | more)
 
