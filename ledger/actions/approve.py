@@ -1,6 +1,7 @@
 """What an approver can do about held messages."""
 
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 from uuid import UUID
 
 from ledger.core import progress
@@ -113,7 +114,7 @@ def reconsider(message_ids: Iterable[UUID], *, by: str) -> list[Change]:
     return in_books(message_ids, lambda book, messages: _reconsider(book, messages, by, Hold.POSSIBLE_OPT_OUT))
 
 
-def _reconsider(book: Book, messages: list[Message], by: str, cured: Hold, **data: bool) -> list[Change]:
+def _reconsider(book: Book, messages: list[Message], by: str, cured: Hold, **data: Any) -> list[Change]:
     facts, changes = Facts(book.transaction, messages), []
     for message in messages:
         if message.state != State.HELD:

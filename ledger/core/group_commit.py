@@ -122,7 +122,8 @@ class _Committer:
     def _commit(self, works: list[_Work]) -> None:
         agent_ids = sorted({work.agent_id for work in works}, key=self._is_stuck)
         wait = 0 if self._waiting or self._is_stuck(agent_ids[0]) else LOCK_WAIT
-        transaction, results = None, {}
+        transaction = None
+        results: dict[_Work, list[Any]] = {}
         try:
             with open_transaction(agent_ids, wait=wait) as transaction:
                 works = self._begin(works, transaction.books)

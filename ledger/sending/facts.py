@@ -8,7 +8,6 @@ from uuid import UUID
 
 from ledger import ids
 from ledger.core.book import Transaction
-from ledger.core.store import Store
 from ledger.models import Device, Message
 from ledger.sending import history
 from ledger.states import Channel, State
@@ -75,7 +74,9 @@ class Facts:
     def _read_consent(self, numbers: set[str]) -> None:
         store, digests = self._transaction.store, {number: ids.number_digest(number) for number in numbers}
         by_digest = defaultdict(list)
-        for digest, said, in_sandbox in store.query(_consent_sql(type(store)), [store.pack(digests.values())] * 2):
+        for digest, said, in_sandbox in store.query(
+            _consent_sql(store.among("text")), [store.pack(digests.values())] * 2
+        ):
             by_digest[digest].append((Consent(said), bool(in_sandbox)))
         self._consent |= {number: by_digest[digest] for number, digest in digests.items()}
 
@@ -100,10 +101,10 @@ def _person(message: Message) -> tuple[str, str]:
 
 
 @cache
-def _consent_sql(store: type[Store]) -> str:
+def _consent_sql(among: str) -> str:
     return f"""
         SELECT digest, CASE number WHEN '' THEN '{Consent.ERASED.value}' ELSE '{Consent.OPTED_OUT.value}' END, sandbox
-        FROM ledger_optout WHERE digest {store.among("text")}
+        FROM ledger_optout WHERE digest {among}
         UNION ALL
         SELECT digest, '{Consent.IN_DOUBT.value}', sandbox
-        FROM ledger_possibleoptout WHERE digest {store.among("text")}"""
+        FROM ledger_possibleoptout WHERE digest {among}"""

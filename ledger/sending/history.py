@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
-from functools import cache
 from typing import NamedTuple
 
 from ledger.core import words
@@ -35,14 +34,13 @@ class Span(NamedTuple):
 def read(store: Store, recipients: Collection[str], now: datetime) -> list[Message]:
     """Read the admitted messages to these recipients that left within the hour, or are still to leave."""
     since = store.moment(now - RECIPIENT_WINDOW)
-    return store.select_where(Message, _COLUMNS, _where(type(store)), [store.pack(recipients), since, since])
+    return store.select_where(Message, _COLUMNS, _where(store.among("text")), [store.pack(recipients), since, since])
 
 
-@cache
-def _where(store: type[Store]) -> str:
+def _where(among: str) -> str:
     # Nothing leaves after its expiry, so that bounds the search however long ago a message was admitted. The idle
     # operator keeps the planner off the state's index, which matches far more rows.
-    return f"""recipient {store.among("text")} AND expires_at > %s
+    return f"""recipient {among} AND expires_at > %s
         AND (coalesce(left_at, admitted_at) > %s OR state || '' IN ('{State.QUEUED}', '{State.SENDING}'))"""
 
 

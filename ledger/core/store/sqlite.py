@@ -78,7 +78,7 @@ def _values(row: models.Model) -> list[Any]:
     fields = row.__dict__
     return [
         write(fields[name]) if write and fields[name] is not None else fields[name]
-        for name, write in _writers(type(row))  # type: ignore[arg-type]
+        for name, write in _writers(type(row))
     ]
 
 
