@@ -1,6 +1,7 @@
 """The `smsguard` command: Django's management commands, with one clear line for a bad set-up."""
 
 import gc
+import io
 import os
 import sys
 from importlib import import_module
@@ -13,7 +14,7 @@ COMMANDS = {
     "serve": "Run the web server and the background worker.",
     "qcluster": "Run the background worker alone.",
     "demo": "Play a talkative agent against the running server, in the sandbox.",
-    "check": "Check the settings and each provider's account, without sending.",
+    "check": "Check the settings and each provider's account; --send-to tries a real text.",
     "agent": "Add and list agents; issue and revoke their API keys.",
     "user": "Add and list console users; change their roles and how they log in.",
     "config": "Apply a TOML file of agents and templates, or export one.",
@@ -29,6 +30,9 @@ COMMANDS = {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Commands print people's texts, and files that must be UTF-8, whatever the machine's locale.
+        sys.stdout.reconfigure(encoding="utf-8")
     arguments = sys.argv[1:]
     if arguments in ([], ["help"], ["--help"], ["-h"]):
         print(_usage())

@@ -126,7 +126,7 @@ class AgentSettings(forms.Form):
         required=False,
         max_length=2000,
         widget=forms.URLInput({"autocomplete": "off"}),
-        help_text="Such as a Slack or Teams address. It is a secret, so it is not shown again.",
+        help_text="Such as one of Slack's. It is a secret, so it is not shown again.",
     )
     remove_alert_webhook = _tick("Remove its alert webhook")
     note = pages.note_field()

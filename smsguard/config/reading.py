@@ -34,6 +34,8 @@ Table = dict[str, Any]
 def read(path: str) -> dict[str, dict[str, Table]]:
     """Return each section's tables by name. "-" is the standard input."""
     document = _parse(path)
+    if not document:
+        raise Invalid("file", f"{path} is empty: it has no [agents.NAME] or [templates.NAME].")
     for section, tables in document.items():
         if section not in SECTIONS or not isinstance(tables, dict):
             raise Invalid(section, f"{key(section)}: Every setting goes under [agents.NAME] or [templates.NAME].")

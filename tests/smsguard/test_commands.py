@@ -38,6 +38,12 @@ def test_a_command_does_not_load_the_console(processes):
     assert ("ledger.actions.agents" in imported, "ledger.admin" in imported) == (True, False)
 
 
+def test_loading_every_page_does_not_load_single_sign_on(processes):
+    imported = processes.run("check", "--tag", "urls", PYTHONPROFILEIMPORTTIME="1").stderr
+
+    assert [name in imported for name in ("ledger.admin.logins", "authlib", "segno")] == [True, False, False]
+
+
 def test_keys_are_stored_hashed_and_can_be_rotated(db):
     first = run("agent", "add", "bot", "--test", "--budget", "2").strip()
     second = run("agent", "key", "bot").strip()

@@ -128,6 +128,18 @@ def test_one_file_can_pass_a_number_to_another_agent(apply):
     assert agents.named("support").inbound_numbers == ["72345"]
 
 
+def test_an_empty_file_is_not_taken_for_a_match(apply):
+    assert apply(config("export")).startswith("No changes")
+    with pytest.raises(CommandError, match="is empty"):
+        apply("")
+
+
+def test_an_export_is_utf_8_in_any_locale(apply, processes):
+    apply(EVERYTHING)
+
+    assert "It’s ready" in processes.run("config", "export", PYTHONIOENCODING="ascii").stdout
+
+
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
