@@ -19,7 +19,7 @@ def document(request: HttpRequest) -> HttpResponse:
 
 @cache
 def _document() -> dict[str, Any]:
-    return SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    return SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call, no-any-return]
 
 
 @require_safe

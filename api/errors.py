@@ -59,7 +59,8 @@ def describe(error: Exception) -> Problem:
 
 def as_invalid(error: exceptions.ValidationError) -> Invalid:
     """Name the first of the faults that DRF collected."""
-    field, faults = next(iter(as_serializer_error(error).items()))
+    by_field: dict[str, Any] = as_serializer_error(error)
+    field, faults = next(iter(by_field.items()))
     while not isinstance(faults, str):
         faults = next(iter(faults.values() if isinstance(faults, dict) else faults))
     if field == api_settings.NON_FIELD_ERRORS_KEY:

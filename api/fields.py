@@ -42,7 +42,8 @@ class TextField(serializers.CharField):
     def bind(self, field_name: str, parent: Any) -> None:
         super().bind(field_name, parent)
         self.name = field_name
-        self.error_messages |= {
+        self.error_messages = {
+            **self.error_messages,
             "required": f"{field_name} is required.",
             "blank": f"{field_name} is blank; give it a value.",
         }

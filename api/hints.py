@@ -117,8 +117,9 @@ def _is_barred(standing: Standing) -> bool:
 def _reopening(standing: Standing) -> Iterator[str]:
     """Say when a run that smsguard opened ends, which frees its keys."""
     closes_at = standing.decision.run.closes_at
-    is_open = closes_at is not None and standing.now < closes_at and standing.decision.stored
-    if closes_at and is_open and not _is_barred(standing) and not standing.message.in_reply_to:
+    if closes_at is None or closes_at <= standing.now:
+        return
+    if standing.decision.stored and not _is_barred(standing) and not standing.message.in_reply_to:
         yield f"A new {_noun(standing)} to this recipient will be possible after {moment(closes_at)}."
 
 

@@ -14,7 +14,7 @@ from django.contrib.sessions import middleware as sessions
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware import common
 from django.views import defaults
-from whitenoise import middleware as whitenoise
+from whitenoise import middleware as whitenoise  # type: ignore[import-untyped]
 
 from api import errors
 
@@ -30,7 +30,7 @@ class BrowsersOnly:
         return super().__call__(request)  # type: ignore[misc]
 
 
-class WhiteNoiseMiddleware(BrowsersOnly, whitenoise.WhiteNoiseMiddleware):
+class WhiteNoiseMiddleware(BrowsersOnly, whitenoise.WhiteNoiseMiddleware):  # type: ignore[misc]
     pass
 
 

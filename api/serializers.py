@@ -1,4 +1,4 @@
-"""The form of each request."""
+"""What each request may hold."""
 
 from typing import Any, ClassVar
 

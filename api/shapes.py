@@ -106,7 +106,7 @@ class AnswerSerializer(serializers.Serializer[Any]):
         return cls()
 
     def to_representation(self, instance: Any) -> Json:
-        answer = {}
+        answer: Json = {}
         for name, read, write, field in self._plan:
             value = read(instance)
             if value is None or value == "":
@@ -129,4 +129,6 @@ class AnswerSerializer(serializers.Serializer[Any]):
     def _reader(self, name: str, field: AnyField) -> Convert:
         if field.source == "*":
             return lambda instance: instance
-        return getattr(self, f"get_{name}", None) or attrgetter(str(field.source))
+        # DRF has methods of its own with such names, like `get_value`.
+        method = None if hasattr(serializers.Serializer, f"get_{name}") else getattr(self, f"get_{name}", None)
+        return method or attrgetter(str(field.source))

@@ -87,7 +87,7 @@ def _plain_routes() -> Json:
         by_text = {str(status): response for status, response in responses.items()}
         return {"operationId": name, "tags": [tag], "summary": summary, "responses": by_text, **more}
 
-    keyed = [{"key": []}]
+    keyed: list[Json] = [{"key": []}]
     mcp = operation(
         "mcp",
         "MCP",

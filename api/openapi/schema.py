@@ -11,7 +11,7 @@ class AutoSchema(openapi.AutoSchema):
     def get_summary(self) -> str:
         return super().get_description().partition("\n")[0]
 
-    def get_description(self) -> str:
+    def get_description(self) -> str:  # type: ignore[override]
         return super().get_description().partition("\n")[2].strip()
 
     def get_auth(self) -> list[Any]:

@@ -14,7 +14,7 @@ class AgentView(APIView):
 
     http_method_names = ["get", "post", "delete"]
     # DRF works out `Allow` for every answer, and only a 405 needs it.
-    default_response_headers = property(lambda view: {})  # type: ignore[assignment]
+    default_response_headers = property(lambda view: {})
 
     @property
     def key(self) -> ApiKey:

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.utils import PolymorphicProxySerializer, extend_schema, inline_serializer
+from rest_framework.fields import ListField
 from rest_framework.request import Request
 
 from api import bodies, capacity, errors
@@ -17,7 +18,8 @@ LARGEST_BATCH = 100
 LARGEST_BATCH_BODY = 1024 * 1024
 
 _ANSWER = PolymorphicProxySerializer("SendAnswer", [MessageSerializer, DryRunSerializer], None)
-_BATCH = inline_serializer("Batch", {"messages": SmsSerializer(many=True, min_length=1, max_length=LARGEST_BATCH)})
+_ITEMS = ListField(child=SmsSerializer(), min_length=1, max_length=LARGEST_BATCH)
+_BATCH = inline_serializer("Batch", {"messages": _ITEMS})
 _RESULTS = PolymorphicProxySerializer(
     component_name="BatchResult",
     serializers=[MessageSerializer, ErrorSerializer],

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from django.core.cache import cache
@@ -14,7 +15,7 @@ from rest_framework.response import Response
 
 from api.fields import IdField, TextField
 from api.serializers import SmsSerializer
-from api.shapes import RequestSerializer
+from api.shapes import AnswerSerializer, RequestSerializer
 from api.views import messages, sending
 from api.views.base import AgentView
 from ledger.actions import agents
@@ -88,6 +89,21 @@ def test_field_validators_run_and_is_valid_reports_them(wrong):
 def test_defaults_and_sources_apply_and_no_call_sees_the_last_ones_fields():
     assert TicketSerializer.read({"ticket": "T-1", "priority": 1}) == {"ticket": "T-1", "priority": 1}
     assert TicketSerializer.read({"ticket": "T-2", "note": "abc"}) == {"ticket": "T-2", "comment": "abc", "priority": 3}
+
+
+class SettingSerializer(AnswerSerializer):
+    value = serializers.IntegerField()
+    doubled = serializers.SerializerMethodField()
+    note = serializers.CharField(required=False)
+
+    def get_doubled(self, setting):
+        return 2 * setting.value
+
+
+def test_an_answer_is_shaped_alike_by_drfs_way_and_by_the_quick_one():
+    setting = SimpleNamespace(value=2, note="")
+
+    assert SettingSerializer(setting).data == SettingSerializer.of(setting) == {"value": 2, "doubled": 4}
 
 
 class Tickets(AgentView):
