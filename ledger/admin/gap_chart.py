@@ -20,12 +20,12 @@ class Bar(NamedTuple):
     missing: int = 0
 
 
-class Chart(NamedTuple):
+class GapChart(NamedTuple):
     bars: list[Bar]
     tallest: int
 
 
-def of(provider: str) -> Chart:
+def of(provider: str) -> GapChart:
     first = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - (DAYS - 1) * DAY
     reports = Reconciliation.objects.filter(provider=provider, created_at__gte=first).defer("readings", "notes")
     by_day: dict[date, Reconciliation] = {}
@@ -35,7 +35,7 @@ def of(provider: str) -> Chart:
             by_day[report.created_at.date()] = report
     tallest = max((max(report.extra or 0, report.missing or 0) for report in by_day.values()), default=0)
     days = [(first + offset * DAY).date() for offset in range(DAYS)]
-    return Chart([_bar(day, by_day.get(day), tallest) for day in days], tallest)
+    return GapChart([_bar(day, by_day.get(day), tallest) for day in days], tallest)
 
 
 def _bar(day: date, report: Reconciliation | None, tallest: int) -> Bar:

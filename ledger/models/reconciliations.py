@@ -60,7 +60,7 @@ class Reconciliation(models.Model):
     def explanations(self) -> "models.QuerySet[Event]":
         """What operators have said of its gap, or of any part of it, oldest first."""
         of_ids = self.discrepancies.exclude(explanation=None).values_list("explanation", flat=True).distinct()
-        return Event.objects.filter(id__in=[self.explanation_id, *of_ids]).order_by("id")
+        return Event.objects.filter(id__in=filter(None, [self.explanation_id, *of_ids])).order_by("id")
 
     @property
     def discrepancies(self) -> "models.QuerySet[Discrepancy]":

@@ -178,7 +178,8 @@ class _Comparison:
     def _evidence(self) -> str:
         period = (self.since - deadlines.lease() - CLOCK_SKEW, self.report.created_at + CLOCK_SKEW)
         certain, alike = len(self.unmatched.by_reference), len(self.unmatched.by_likeness)
-        if not (calls := self.attempts.filter(UNANSWERED, started_at__range=period).count()):
+        calls = self.attempts.filter(UNANSWERED, started_at__range=period).count()
+        if not calls:
             return ""
         return (
             f"Of {counted(max(calls, certain + alike), 'call')} with no answer, the list holds {certain:,} by our "

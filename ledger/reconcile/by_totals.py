@@ -41,7 +41,7 @@ def compare(provider: ReadsUsage, report: Reconciliation, pace: Pace) -> Gap | N
         report.summary = totals_wording.agreement(usage, closest, report.could_hide)
         return None
     announced = known_gap.announcement(report, usage, expectations)
-    report.explanation = announced and known_gap.explanation(announced)
+    report.explanation = known_gap.explanation(announced) if announced else None
     return Gap(totals_wording.gap(usage, closest), explained=bool(report.explanation), announced=bool(announced))
 
 

@@ -23,7 +23,7 @@ UNANSWERED = Q(outcome__in=NO_ANSWER)
 _IN_DOUBT = UNANSWERED | Q(pinned=True) | Q(idempotent_replay=True)
 
 
-class Kind(StrEnum):
+class CallKind(StrEnum):
     """What a call is to the bill. Each value is worded to follow a count in a report."""
 
     SENT = "sent"
@@ -37,7 +37,7 @@ class Kind(StrEnum):
 
 
 class CallGroup(NamedTuple):
-    kind: Kind
+    kind: CallKind
     # The provider saw each of its calls between these two.
     earliest: datetime
     latest: datetime
@@ -87,34 +87,35 @@ def _counted(
         latest = max(latest, billed_by + lease) if group["young"] else min(latest, billed_by)
         price = guide.price(group["cost_micros"], group["recipient"], group["length"])
         yield CallGroup(
-            Kind.CANCELLED if group["cancelled"] else Kind.SENT, group["first"], latest, price, group["size"]
+            CallKind.CANCELLED if group["cancelled"] else CallKind.SENT, group["first"], latest, price, group["size"]
         )
 
 
 def _under_one_key(calls: list[Any], guide: PriceGuide) -> Iterator[CallGroup]:
     """Yield one message's calls, without those that `_counted` has."""
 
-    def group(kind: Kind, call: Any) -> CallGroup:
+    def group(kind: CallKind, call: Any) -> CallGroup:
         ended_at = call.finished_at or call.started_at + deadlines.lease()
         return CallGroup(kind, call.started_at, ended_at, guide.price(call.cost_micros, call.recipient, call.length))
 
     accepted = [call for call in calls if call.outcome == Outcome.ACCEPTED]
     replays = [call for call in accepted if call.idempotent_replay]
     doubtful = [call for call in calls if call.outcome in NO_ANSWER or call.pinned]
-    yield from (group(Kind.REPLAY, call) for call in replays)
+    yield from (group(CallKind.REPLAY, call) for call in replays)
     if replays and replays == accepted:
         # One of the doubtful calls made the send, which is billed from then. Any other may have been a replay too.
-        send = group(Kind.CANCELLED if replays[0].delivery == Attempt.Delivery.CANCELLED else Kind.SENT, replays[0])
+        cancelled = replays[0].delivery == Attempt.Delivery.CANCELLED
+        send = group(CallKind.CANCELLED if cancelled else CallKind.SENT, replays[0])
         makers = doubtful or replays[:1]
         if not replays[0].missing_at:
             latest = min(makers[-1].started_at + deadlines.lease(), send.latest)
             yield send._replace(earliest=makers[0].started_at, latest=latest)
-        yield from (group(Kind.POSSIBLE_REPLAY, call) for call in doubtful[1:])
+        yield from (group(CallKind.POSSIBLE_REPLAY, call) for call in doubtful[1:])
         return
     for call in doubtful:
         if not call.pinned:
-            yield group(Kind.UNKNOWN if call.outcome == Outcome.UNKNOWN else Kind.IN_FLIGHT, call)
+            yield group(CallKind.UNKNOWN if call.outcome == Outcome.UNKNOWN else CallKind.IN_FLIGHT, call)
     # A key is good for one send. A second under it would be a duplicate, which must show as a gap.
     pinned = [call for call in doubtful if call.pinned]
     if pinned and not accepted:
-        yield group(Kind.VENDOR_DOWN, pinned[-1])
+        yield group(CallKind.VENDOR_DOWN, pinned[-1])

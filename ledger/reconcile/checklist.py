@@ -12,7 +12,7 @@ from ledger.reconcile.discrepancies import batches
 CACHE_KILOBYTES = 56_000
 
 
-class Ticked(NamedTuple):
+class Surprises(NamedTuple):
     """The ids of a batch that were not simply waiting to be ticked off."""
 
     unexpected: set[str]
@@ -31,13 +31,15 @@ class Checklist:
         for batch in batches(expected):
             self._database.execute("INSERT OR IGNORE INTO ids SELECT value, FALSE FROM json_each(?)", [_json(batch)])
 
-    def tick_off(self, ids: list[str]) -> Ticked:
+    def tick_off(self, ids: list[str]) -> Surprises:
         batch = [_json(ids)]
         exceptions = self._database.execute(
             "SELECT value, listed FROM json_each(?) LEFT JOIN ids ON ids.id = value WHERE listed IS NOT FALSE", batch
         ).fetchall()
         self._database.execute("INSERT OR REPLACE INTO ids SELECT value, TRUE FROM json_each(?)", batch)
-        return Ticked({key for key, listed in exceptions if not listed}, {key for key, listed in exceptions if listed})
+        return Surprises(
+            {key for key, listed in exceptions if not listed}, {key for key, listed in exceptions if listed}
+        )
 
     def unlisted(self) -> Iterator[str]:
         """Yield the ids that were never ticked off: at random, so that successive reports look up different ones."""

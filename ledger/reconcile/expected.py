@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 
-from ledger.reconcile.call_groups import CallGroup, Kind
+from ledger.reconcile.call_groups import CallGroup, CallKind
 from ledger.reconcile.prices import Price
 from ledger.reconcile.windows import Window
 
@@ -25,13 +25,13 @@ class Expected:
                 self._add(group, "")
 
     def _add(self, group: CallGroup, timing_doubt: str) -> None:
-        if group.kind in (Kind.REPLAY, Kind.POSSIBLE_REPLAY):
+        if group.kind in (CallKind.REPLAY, CallKind.POSSIBLE_REPLAY):
             self.most_replays += group.size
-            if group.kind == Kind.REPLAY and not timing_doubt:
+            if group.kind == CallKind.REPLAY and not timing_doubt:
                 self.fewest_replays += group.size
-        elif group.kind == Kind.SENT and not timing_doubt:
+        elif group.kind == CallKind.SENT and not timing_doubt:
             self.certain[group.price] += group.size
-        elif group.kind in (Kind.SENT, Kind.UNKNOWN):
+        elif group.kind in (CallKind.SENT, CallKind.UNKNOWN):
             # An unknown's absence from the bill is evidence only where its time is in no doubt.
             self.possible.append((group, timing_doubt or group.kind))
         else:
@@ -42,7 +42,7 @@ class Expected:
         """Count the possible sends by price, leaving out the unanswered calls that ended before `since`."""
         prices: Counter[Price] = Counter()
         for group, _ in self.possible:
-            if not (since and group.kind in (Kind.UNKNOWN, Kind.VENDOR_DOWN) and group.latest < since):
+            if not (since and group.kind in (CallKind.UNKNOWN, CallKind.VENDOR_DOWN) and group.latest < since):
                 prices[group.price] += group.size
         return prices
 

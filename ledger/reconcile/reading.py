@@ -14,7 +14,8 @@ UNEXPLAINED_FIRST = F("explanation").asc(nulls_first=True)
 
 def latest() -> list[Reconciliation]:
     """Return the newest report of each provider that has one."""
-    return [report for adapter in registry.SMS_ADAPTERS if (report := newest(adapter.name))]
+    reports = (newest(adapter.name) for adapter in registry.SMS_ADAPTERS)
+    return [report for report in reports if report]
 
 
 def newest(provider: str) -> Reconciliation | None:

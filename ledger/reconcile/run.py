@@ -22,7 +22,8 @@ def billing_providers() -> list[Provider]:
 
 
 def require_providers() -> list[Provider]:
-    if not (providers := billing_providers()):
+    providers = billing_providers()
+    if not providers:
         settings = ", ".join(adapter.required_settings[0] for adapter in registry.SMS_ADAPTERS)
         raise NoProvider(f"No SMS provider is configured, so there is no bill to compare. Set one of {settings}.")
     return providers

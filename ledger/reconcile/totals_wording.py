@@ -6,7 +6,7 @@ from django.conf import settings
 
 from ledger.providers.reads import Usage
 from ledger.reconcile import windows
-from ledger.reconcile.call_groups import Kind
+from ledger.reconcile.call_groups import CallKind
 from ledger.reconcile.expected import Expected
 from ledger.reconcile.fit import SOME_OTHER_CALLS, Fit, could_hide
 from ledger.reconcile.look_ups import LookUps
@@ -91,7 +91,7 @@ def evidence(usage: Usage, readings: Readings) -> str:
     exact = [(one, expected) for one, expected in fitting if one.counting != SOME_OTHER_CALLS]
     counts, unknowns = [], 0
     for one, expected in exact or fitting:
-        own = expected.doubts()[Kind.UNKNOWN]
+        own = expected.doubts()[CallKind.UNKNOWN]
         most = min(one.most_possible, own) if could_hide(usage, expected) else 0
         others = expected.doubts().total() - own
         counts += [min(max(one.fewest_possible - others, 0), most), most]

@@ -121,7 +121,7 @@ def seed(cursor, provider, messages):
     run = Run.objects.create(id=f"{1:032}", agent=agent, name="run", limit=messages)
     at = f"to_timestamp({START} + {SPAN}::bigint * n / {messages})"
     shared = {"agent_id": str(agent.id), "run_id": f"'{run.id}'", "created_at": at, "expires_at": at}
-    content = {"recipient": "'+1415' || 2000000 + n", "text": f"'{TEXT}'", "state": "'delivered'"}
+    content = {"recipient": "'+1415' || 2000000 + n", "text": f"'{TEXT}'", "state": "'delivered'", "segments": "1"}
     insert(cursor, Message, messages, id=MESSAGE_ID, dedupe_key="lpad(n::text, 64)", **content, **shared)
     call = {"message_id": MESSAGE_ID, "provider": f"'{provider}'", "channel": "'sms'"}
     call |= {"started_at": at, "finished_at": at}
