@@ -7,10 +7,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from django.db.models import Case, Count, F, Max, Min, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models import Case, Count, F, Max, Min, Q, QuerySet, Value, When
 
 from ledger import deadlines
-from ledger.models import Attempt, Message
+from ledger.models import Attempt
 from ledger.reconcile.prices import Price, PriceGuide
 from ledger.reconcile.windows import Window
 
@@ -21,6 +21,7 @@ NO_ANSWER = (Outcome.UNKNOWN, Outcome.PENDING)
 UNANSWERED = Q(outcome__in=NO_ANSWER)
 # What such a call means for the bill depends on the others under its key.
 _IN_DOUBT = UNANSWERED | Q(pinned=True) | Q(idempotent_replay=True)
+_FROM_MESSAGE = {"recipient": F("message__recipient"), "length": F("message__segments")}
 
 
 class CallKind(StrEnum):
@@ -57,7 +58,7 @@ def read(provider: str, windows: list[Window], billed_by: datetime, answered_at:
     guide = PriceGuide(attempts)
     # In this order, a call that is answered between the two queries is counted twice and not lost.
     doubted = reached(provider).filter(message_id__in=attempts.filter(_IN_DOUBT).values("message_id"))
-    doubted = doubted.annotate(recipient=F("message__recipient"), length=F("message__segments"))
+    doubted = doubted.annotate(**_FROM_MESSAGE)
     for _, calls in groupby(doubted.order_by("message_id", "number").iterator(), attrgetter("message_id")):
         yield from _under_one_key(list(calls), guide)
     plain = attempts.filter(outcome=Outcome.ACCEPTED, idempotent_replay=False, missing_at=None)
@@ -73,16 +74,16 @@ def _counted(
     # A flag for each edge: given a zone's number instead, PostgreSQL expects a group for each row and sorts them.
     zone = {f"past_{index}": Q(started_at__gte=edge) for index, edge in enumerate(edges)}
     young = Q(finished_at__gt=billed_by) | Q(finished_at=None, started_at__gt=billed_by - lease)
-    message = Message.objects.filter(id=OuterRef("message_id"))
-    groups = sends.values(
-        "cost_micros",
-        recipient=Case(When(cost_micros=None, then=Subquery(message.values("recipient")))),
-        length=Case(When(cost_micros=None, then=Subquery(message.values("segments")))),
-        cancelled=Q(delivery=Attempt.Delivery.CANCELLED),
-        young=Case(When(young, then=True), default=False),
-        **zone,
+    flags = {"cancelled": Q(delivery=Attempt.Delivery.CANCELLED), "young": Case(When(young, then=True), default=False)}
+    totals = {"size": Count("*"), "first": Min("started_at"), "last": Max("started_at")}
+    # Only a send without a price needs its message. One statement reads both, so a price that comes meanwhile is safe.
+    priced = sends.exclude(cost_micros=None).annotate(recipient=Value(""), length=Value(0))
+    unpriced = sends.filter(cost_micros=None).annotate(**_FROM_MESSAGE)
+    first, second = (
+        rows.values("cost_micros", "recipient", "length", **flags, **zone).annotate(**totals)
+        for rows in (priced, unpriced)
     )
-    for group in groups.annotate(size=Count("*"), first=Min("started_at"), last=Max("started_at")).iterator():
+    for group in first.union(second, all=True):
         latest = group["last"] + lease
         latest = max(latest, billed_by + lease) if group["young"] else min(latest, billed_by)
         price = guide.price(group["cost_micros"], group["recipient"], group["length"])
