@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, time
 
 import pytest
@@ -242,4 +243,5 @@ def test_a_run_with_no_news_writes_nothing(tester, webhook):
     with CaptureQueriesContext(connection) as queries:
         raise_and_deliver()
 
-    assert {query["sql"].split()[0] for query in queries} == {"SELECT"}
+    words = {word for query in queries for word in re.findall(r"\w+", query["sql"])}
+    assert words & {"SELECT", "INSERT", "UPDATE", "DELETE"} == {"SELECT"}
