@@ -7,19 +7,20 @@ from api import bodies
 from api.answers import ErrorSerializer
 from api.authentication import SenderAuthentication
 from api.feed import reading, serializers
+from api.feed.base import WaitingView
 from api.views.base import AgentView
 from ledger.feed import replies
 
 UNMATCHED = "This agent has not texted that number in the last 7 days, so the reply is only in the console."
 
 
-class _WaitingView(AgentView):
+class _FeedView(WaitingView):
     # It remembers keys. Each read checks the key again, in the query that finds the end of the feed.
     authentication_classes = [SenderAuthentication]
 
 
 @extend_schema(tags=["Events and replies"])
-class EventList(_WaitingView):
+class EventList(_FeedView):
     @extend_schema(
         "listEvents",
         parameters=[serializers.EventQuerySerializer],
@@ -35,7 +36,7 @@ class EventList(_WaitingView):
 
 
 @extend_schema(tags=["Events and replies"])
-class ReplyList(_WaitingView):
+class ReplyList(_FeedView):
     @extend_schema(
         "listReplies", parameters=[serializers.ReplyQuerySerializer], responses=serializers.ReplyPageSerializer
     )

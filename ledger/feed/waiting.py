@@ -18,7 +18,7 @@ from django.db import connection
 
 from ledger.core.pool import release_connection
 from ledger.errors import KeyRevoked, LedgerError, Overloaded
-from ledger.feed import topics
+from ledger.feed import topics, turns
 from ledger.feed.topics import Topic
 from ledger.models import ApiKey, Message
 from ledger.states import State
@@ -61,7 +61,7 @@ def chances(key: ApiKey, topic: Topic, seconds: float) -> Iterator[int]:
         if time.monotonic() >= deadline:
             return
         connection.close()
-        with _watcher.watching(_Waiter(key.agent_id, topic, position)) as woken:
+        with turns.given_up(), _watcher.watching(_Waiter(key.agent_id, topic, position)) as woken:
             if not woken.wait(deadline - time.monotonic()) or _watcher.dismissed:
                 return
 

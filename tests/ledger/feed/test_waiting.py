@@ -7,7 +7,7 @@ from django.db import OperationalError, connection, connections
 
 from ledger import ids
 from ledger.actions import agents, cancel
-from ledger.feed import topics, waiting
+from ledger.feed import topics, turns, waiting
 from tests.ledger.feed.following import page, replies_of
 from tests.support.caller import NUMBER, number, stored, work
 from tests.support.processes import eventually
@@ -137,6 +137,20 @@ def test_waiters_are_bounded_and_one_agent_cannot_take_every_place(agent, add_ag
     assert third.get("/v1/events", wait=WAIT).status_code == 503
     assert third.send()["status"] == "sent"
     assert page(third, wait=WAIT)["results"]
+
+
+def test_sleeping_waiters_hold_no_turn_and_only_calls_that_wait_need_one(agent, begin, monkeypatch):
+    monkeypatch.setattr(turns, "PATIENCE", 600)
+    monkeypatch.setattr(turns, "_turns", threading.Semaphore(1))
+    calls = [begin(page, agent, wait=WAIT) for _ in range(3)]
+
+    with turns.taken():
+        agent.send()
+        eventually(lambda: not waiting._watcher._waiters)
+        assert page(agent)["results"]
+        assert not any(call.done() for call in calls)
+
+    assert all(call.result(WOKEN_WITHIN)["results"] for call in calls)
 
 
 def test_a_key_that_is_revoked_during_a_wait_hears_nothing(agent, begin):
