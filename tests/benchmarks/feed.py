@@ -119,7 +119,7 @@ def waiters(bench):
     pairs = []
     for _ in range(bench.rounds):
         alone = bench.sends()
-        with _waiting(bench, TURN + 10) as cpu:
+        with _waiting(bench, TURN + 15) as cpu:
             pairs.append((alone, bench.sends()))
     _compare(f"{WAITERS} waiters of the same agent", pairs)
     print(f"beginning and ending a wait: {1000 * sum(cpu) / WAITERS:.1f} ms of CPU")
@@ -143,8 +143,8 @@ def _waiting(bench, seconds):
                 f"GET /v1/{path}wait={seconds} HTTP/1.1\r\nHost: {url.host}\r\nAuthorization: Bearer {bench.target.key}"
             )
             line.sendall(f"{head}\r\n\r\n".encode())
-        # Requests are served in order, so the others have arrived once this one is answered and the server is calm.
-        bench.get("events", after="now")
+        # Calls that wait are served in turn, so the others are asleep once this one is answered and the server is calm.
+        bench.get("events", after="now", wait=0.01)
         eventually(lambda: _cpu_share(bench.target) < 0.2)
         cpu = [bench.target.cpu_seconds() - before]
         yield cpu
