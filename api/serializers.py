@@ -30,6 +30,21 @@ LARGEST_PAGE = 200
 LONGEST_REASON = 300
 
 
+class HostIdsSerializer(RequestSerializer):
+    """The fields of the key that the host sets."""
+
+    run_id = IdField(
+        validators=[unfilled.check_run_or_step],
+        help_text="The host's id for this piece of work, such as a ticket. Never from the model.",
+    )
+    step_id = IdField(
+        required=False,
+        validators=[unfilled.check_run_or_step],
+        help_text="From the host, where one run should send twice for one purpose.",
+    )
+    purpose = IdField(validators=[unfilled.check_name], help_text="Why it is sent, from the host or a closed list.")
+
+
 class LaterOrAgainSerializer(RequestSerializer):
     """The fields of a send that a model may fill in, beside its recipient and words."""
 
@@ -47,20 +62,10 @@ class LaterOrAgainSerializer(RequestSerializer):
         return reason.strip()
 
 
-class SendSerializer(LaterOrAgainSerializer):
+class SendSerializer(HostIdsSerializer, LaterOrAgainSerializer):
     channel: ClassVar[Channel]
     recipient_field: ClassVar[str]
 
-    run_id = IdField(
-        validators=[unfilled.check_run_or_step],
-        help_text="The host's id for this piece of work, such as a ticket. Never from the model.",
-    )
-    step_id = IdField(
-        required=False,
-        validators=[unfilled.check_run_or_step],
-        help_text="From the host, where one run should send twice for one purpose.",
-    )
-    purpose = IdField(validators=[unfilled.check_name], help_text="Why it is sent, from the host or a closed list.")
     text = TextField(required=False, help_text="Sent exactly as given. Give this or `template`.")
     template = IdField(required=False, help_text="The name of a template that an operator has saved.")
     variables = VariablesField(required=False, help_text="The template's variables, as strings or numbers.")
@@ -101,6 +106,8 @@ class SendSerializer(LaterOrAgainSerializer):
 
 
 class SmsSerializer(SendSerializer):
+    """A text of up to 1,600 characters. Give either `text` or `template`."""
+
     channel = Channel.SMS
     recipient_field = "to"
 
@@ -110,6 +117,8 @@ class SmsSerializer(SendSerializer):
 
 
 class PushSerializer(SendSerializer):
+    """A notification. Give either `text` or `template`."""
+
     channel = Channel.PUSH
     recipient_field = "user_id"
 
@@ -120,6 +129,8 @@ class PushSerializer(SendSerializer):
 
 
 class DeviceSerializer(RequestSerializer):
+    """A device to notify, with the token that its platform issued."""
+
     user_id = IdField(validators=[unfilled.check_name])
     device_id = IdField(validators=[unfilled.check_name])
     platform = serializers.ChoiceField(Platform.values)
