@@ -21,7 +21,7 @@ from api.shapes import AnswerSerializer, Json
 from api.standing import Lookup, Standing
 from ledger.models import Attempt, Message, Run
 from ledger.models.devices import Platform
-from ledger.sending.admit import Decision
+from ledger.sending.decision import Decision
 from ledger.states import IN_LINE, NOT_SENT, Channel, Hold, State, Succession
 from ledger.values import segments
 

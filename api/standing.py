@@ -11,7 +11,7 @@ from django.utils import timezone
 from ledger.models import Attempt, Message
 from ledger.providers import reasons
 from ledger.recipients import opt_outs
-from ledger.sending.admit import Decision
+from ledger.sending.decision import Decision
 from ledger.states import Halt, Hold, State, Succession
 
 OPT_OUT_LIFTED = "The recipient had opted out of texts at the time. That has since been lifted."

@@ -19,7 +19,7 @@ from ledger.core.pool import release_connection
 from ledger.errors import Invalid
 from ledger.models import ApiKey, Message
 from ledger.sending import send
-from ledger.sending.admit import Decision
+from ledger.sending.decision import Decision
 from ledger.sending.drafts import Request
 from ledger.states import Channel
 

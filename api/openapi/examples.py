@@ -11,7 +11,7 @@ from api.errors import Problem
 from api.shapes import Json
 from ledger.core import content
 from ledger.models import Message, Run
-from ledger.sending.admit import Decision
+from ledger.sending.decision import Decision
 from ledger.states import Channel, Halt, Hold, State
 
 _NOW = timezone.now().replace(microsecond=0)

@@ -12,7 +12,7 @@ from api.serializers import PushSerializer, SendSerializer, SmsSerializer
 from api.views.base import AgentView
 from ledger.errors import Invalid, KeyRevoked, LedgerError
 from ledger.sending import drafts, send
-from ledger.sending.admit import Decision
+from ledger.sending.decision import Decision
 
 LARGEST_BATCH = 100
 LARGEST_BATCH_BODY = 1024 * 1024

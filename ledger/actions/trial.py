@@ -8,7 +8,7 @@ from ledger.errors import Invalid
 from ledger.models import Agent, ApiKey
 from ledger.providers.base import Provider
 from ledger.receipts.trial import Status, Step, Trial, calls_billed, send_step
-from ledger.sending.admit import Decision
+from ledger.sending.decision import Decision
 from ledger.sending.drafts import Request
 from ledger.sending.send import send
 from ledger.states import NOT_SENT, WAITING, Channel

@@ -11,7 +11,8 @@ from ledger.core.group_commit import commit
 from ledger.core.pool import release_connection
 from ledger.errors import LedgerError, Overloaded
 from ledger.sending import calls
-from ledger.sending.admit import Decision, admit
+from ledger.sending.admit import admit
+from ledger.sending.decision import Decision
 from ledger.sending.drafts import Request
 
 # Seconds. A dry run holds one of the process's few connections while it waits for its agent's lock.

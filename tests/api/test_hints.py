@@ -11,7 +11,7 @@ from api.answers import MessageSerializer
 from ledger import ids
 from ledger.models import Message, Run
 from ledger.providers.base import PARTIAL
-from ledger.sending.admit import Decision
+from ledger.sending.decision import Decision
 from ledger.states import HALT_STATES, IN_LINE, NOT_SENT, WENT_OUT, Halt, Hold, State, Succession
 
 HOUR = timedelta(hours=1)

@@ -38,7 +38,7 @@ def main():
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
     django.setup()
     from ledger.models import Agent, ApiKey, Message, Run
-    from ledger.sending.admit import Decision
+    from ledger.sending.decision import Decision
     from smsguard.wsgi import application
 
     message = Message(state="accepted", channel="sms", recipient=TEXT["to"], text=TEXT["text"])

@@ -39,6 +39,8 @@ class Store:
 
     # The SQL that gathers an `id` column into a JSON list.
     json_ids: str
+    # By kind of field, what turns the driver's value into Django's.
+    readers: dict[str, Callable[[Any], Any]] = {"JSONField": orjson.loads}
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection, self.session = connection, connection.connection
@@ -52,9 +54,8 @@ class Store:
 
     def select_where(self, model: type[M], columns: tuple[str, ...], where: str, parameters: list[Any]) -> list[M]:
         """Read only some columns, for rows that will not be written."""
-        source = table(model)
-        converters = [(name, read) for name, read in self.converters(model) if name in columns]
-        rows = self.query(f"SELECT {', '.join(columns)} FROM {source.name} WHERE {where}", parameters)
+        source, converters = table(model), self.converters(model, columns)
+        rows = self.query(f"SELECT {self._readable(model, columns)} FROM {source.name} WHERE {where}", parameters)
         return [source.load(row, converters, columns) for row in rows]
 
     def standings(self, agent_ids: Collection[int]) -> list[Standing]:
@@ -63,23 +64,32 @@ class Store:
         found = []
         for row in self.query(self._standings_sql(), [self.pack(agent_ids)]) if agent_ids else ():
             tally = tallies.load(row, self.converters(Tally))
-            agent = agents.load(row[len(tallies.fields) :], self.converters(Agent))
+            agent = agents.load(row[len(tallies.kinds) :], self.converters(Agent))
             keys, paused, troubled = row[-3:]
             found.append(Standing(tally, agent, orjson.loads(keys or "[]"), bool(paused), not troubled))
         return found
 
     @classmethod
     @cache
-    def converters(cls, model: type[models.Model]) -> Converters:
+    def converters(cls, model: type[models.Model], columns: tuple[str, ...] = ()) -> Converters:
         """Name each column that the driver does not read as Django would, with the function that mends it."""
-        readers = {name: cls.reader(field) for name, field in table(model).fields.items()}
-        return [(name, read) for name, read in readers.items() if read]
+        kinds = table(model).kinds
+        return [(name, cls.readers[kinds[name]]) for name in columns or kinds if kinds[name] in cls.readers]
+
+    @classmethod
+    @cache
+    def _readable(cls, model: type[models.Model], columns: tuple[str, ...] = ()) -> str:
+        """List the columns to select. JSON comes as text, since orjson reads it ten times as fast as a driver."""
+        kinds = table(model).kinds
+        return ", ".join(
+            f'CAST("{name}" AS text)' if kinds[name] == "JSONField" else f'"{name}"' for name in columns or kinds
+        )
 
     @classmethod
     @cache
     def _standings_sql(cls) -> str:
         return f"""
-            SELECT {table(Tally).columns}, {table(Agent).columns},
+            SELECT {cls._readable(Tally)}, {cls._readable(Agent)},
                 (SELECT {cls.json_ids} FROM ledger_apikey WHERE agent_id = a.id AND revoked_at IS NULL),
                 EXISTS (SELECT 1 FROM ledger_installation WHERE paused_at IS NOT NULL),
                 EXISTS (SELECT 1 FROM ledger_breaker
@@ -92,7 +102,7 @@ class Store:
     def _select_sql(cls, model: type[models.Model], column: str) -> str:
         source = table(model)
         kind = {"UUIDField": "uuid", "BigAutoField": "bigint"}.get(source.kinds[column], "text")
-        return f"SELECT {source.columns} FROM {source.name} WHERE {column} {cls.among(kind)}"
+        return f"SELECT {cls._readable(model)} FROM {source.name} WHERE {column} {cls.among(kind)}"
 
     @classmethod
     @cache
@@ -102,15 +112,11 @@ class Store:
         if write.new:
             return insert
         # Unlike an UPDATE with a join, this always finds its rows by their key, whatever the planner believes.
-        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in target.fields if name not in target.key)
-        follows_on = f" WHERE {target.name}.revision + 1 = excluded.revision" if "revision" in target.fields else ""
+        changes = ", ".join(f'"{name}" = excluded."{name}"' for name in target.kinds if name not in target.key)
+        follows_on = f" WHERE {target.name}.revision + 1 = excluded.revision" if "revision" in target.kinds else ""
         return f"{insert} ON CONFLICT ({', '.join(target.key)}) DO UPDATE SET {changes}{follows_on}"
 
     # What the two databases do differently.
-
-    @classmethod
-    def reader(cls, field: "models.Field[Any, Any]") -> Callable[[Any], Any] | None:
-        raise NotImplementedError
 
     @classmethod
     def among(cls, kind: str) -> str:

@@ -3,11 +3,9 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-import orjson
 import psycopg
 from django.db import OperationalError, models, transaction
 from django.db.backends.base.base import BaseDatabaseWrapper
-from psycopg.types.json import set_json_loads
 
 from ledger.core.store.base import Store, Write
 from ledger.core.store.tables import Table, as_json
@@ -34,10 +32,6 @@ class PostgreSQLStore(Store):
         self._cursors: dict[str, psycopg.Cursor[Any]] = {}
 
     @classmethod
-    def reader(cls, field: "models.Field[Any, Any]") -> None:
-        return None
-
-    @classmethod
     def among(cls, kind: str) -> str:
         return f"= ANY (ARRAY (SELECT json_array_elements_text(%s::json)::{kind}))"
 
@@ -55,7 +49,6 @@ class PostgreSQLStore(Store):
         with self.connection.wrap_database_errors:
             if sql not in self._cursors:
                 self._cursors[sql] = psycopg.Cursor(self.session)
-                set_json_loads(orjson.loads, self._cursors[sql])
             # Binary results are read by psycopg's compiled loaders, in place of Django's Python ones. A connection
             # whose `prepare_threshold` is None, as behind a pooler, prepares nothing.
             return self._cursors[sql].execute(sql, parameters, prepare=True, binary=True).fetchall()

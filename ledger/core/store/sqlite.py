@@ -37,10 +37,7 @@ class SQLiteStore(Store):
     """Its transactions are immediate, so the write lock on the file stands in for every other lock."""
 
     json_ids = "json_group_array(id)"
-
-    @classmethod
-    def reader(cls, field: "models.Field[Any, Any]") -> Callable[[Any], Any] | None:
-        return _READERS.get(field.get_internal_type())
+    readers = _READERS
 
     @classmethod
     def among(cls, kind: str) -> str:
@@ -48,7 +45,7 @@ class SQLiteStore(Store):
 
     @classmethod
     def source(cls, target: Table[Any]) -> str:
-        return f"VALUES ({', '.join('?' * len(target.fields))})"
+        return f"VALUES ({', '.join('?' * len(target.kinds))})"
 
     def pack(self, values: Collection[Any]) -> str:
         return as_json([value.hex if isinstance(value, UUID) else value for value in values]).decode()

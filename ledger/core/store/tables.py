@@ -41,10 +41,9 @@ class Table(Generic[M]):
     def __init__(self, model: type[M]) -> None:
         self.model, self.name = model, model._meta.db_table
         fields = model._meta.concrete_fields
-        self.fields = {field.attname: getattr(field, "target_field", field) for field in fields}
-        self.kinds = {name: field.get_internal_type() for name, field in self.fields.items()}
+        self.kinds = {field.attname: getattr(field, "target_field", field).get_internal_type() for field in fields}
         self.key = [field.attname for field in model._meta.pk_fields]
-        self.columns = ", ".join(f'"{name}"' for name in self.fields)
+        self.columns = ", ".join(f'"{name}"' for name in self.kinds)
         self.stamps = [f for f in fields if getattr(f, "auto_now", False) or getattr(f, "auto_now_add", False)]
         self._makers = [(field.attname, field.get_default) for field in fields if callable(field.default)]
         self._defaults = {field.attname: field.get_default() for field in fields if not callable(field.default)}
@@ -63,7 +62,7 @@ class Table(Generic[M]):
 
     def load(self, values: Sequence[Any], converters: Converters, columns: Sequence[str] = ()) -> M:
         row = self.model.__new__(self.model)
-        row.__dict__ = fields = dict(zip(columns or self.fields, values, strict=False))
+        row.__dict__ = fields = dict(zip(columns or self.kinds, values, strict=False))
         for name, convert in converters:
             if fields[name] is not None:
                 fields[name] = convert(fields[name])

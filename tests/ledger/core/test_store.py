@@ -75,4 +75,4 @@ def test_a_field_that_it_cannot_carry_is_refused_by_name(field):
 def test_it_can_carry_the_models_of_the_send_path(name):
     model = apps.get_model("ledger", name)
 
-    assert list(store.table(model).fields) == [field.attname for field in model._meta.concrete_fields]
+    assert list(store.table(model).kinds) == [field.attname for field in model._meta.concrete_fields]

@@ -7,7 +7,7 @@ from ledger.errors import NotPossible
 from ledger.models import Event, Message, OptOut, Run, Tally
 from ledger.providers import sandbox
 from ledger.recipients import opt_outs
-from ledger.sending import admit, sequence
+from ledger.sending import new_messages, sequence
 from tests.fakes.script import refuse
 from tests.support.caller import NUMBER, number, request, stored, work
 
@@ -242,7 +242,7 @@ def test_messages_that_wait_for_the_morning_keep_counting(caller, clock):
 
 
 def test_holds_that_keep_expiring_are_bounded_by_the_day(caller, clock, monkeypatch):
-    monkeypatch.setattr(admit, "MOST_PER_AGENT", 2)
+    monkeypatch.setattr(new_messages, "MOST_PER_AGENT", 2)
     clock.set(NIGHT)
     caller.change(run_budget=0, daily_limit=1)
     for _ in range(6):
