@@ -65,7 +65,7 @@ class EventAdmin(ReadOnlyAdmin):
         return {
             "title": self.what(row),
             "about": self.about(row),
-            "details": self.details(row),
+            "details": console.reveal(_details(row)),
             "note": timeline.note_of(row, row.message),
             "newest": pages.newest(Message.objects.filter(id__in=touched), SHOWN),
         }
@@ -85,7 +85,7 @@ class EventAdmin(ReadOnlyAdmin):
             | Q(data__template=term)
         )
 
-    def page_of(self, request: HttpRequest, rows: QuerySet[Event], page: slice) -> list[Event]:
+    def rows_on_page(self, request: HttpRequest, rows: QuerySet[Event], page: slice) -> list[Event]:
         """Return the first event of each action. The events of one action share their actor and their time."""
         if request.GET.get(ByKind.parameter_name) in ROUTINE_KINDS:
             return list(rows[page])
@@ -125,12 +125,13 @@ class EventAdmin(ReadOnlyAdmin):
         return console.link(event.run or event.agent)
 
     def details(self, event: Event) -> str:
-        said = [
-            f"{console.words(name)}: {', '.join(map(str, value)) if isinstance(value, list) else value}"
-            for name, value in event.data.items()
-            if value and name not in _UNSAID
-        ]
-        return console.reveal("; ".join(said)) if "size" not in vars(event) else console.start("; ".join(said), 200)
+        return console.start(_details(event), 200)
 
     def why(self, event: Event) -> str:
         return console.start(timeline.note_of(event, event.message))
+
+
+def _details(event: Event) -> str:
+    said = {name: value for name, value in event.data.items() if value and name not in _UNSAID}
+    texts = {name: ", ".join(map(str, value)) if isinstance(value, list) else value for name, value in said.items()}
+    return "; ".join(f"{console.words(name)}: {text}" for name, text in texts.items())

@@ -31,7 +31,7 @@ class UncountedList(ChangeList):  # type: ignore[misc]
     def get_results(self, request: HttpRequest) -> None:
         page = min(max(self.page_num, 1), LAST_PAGE)
         start = (page - 1) * self.list_per_page
-        rows = self.model_admin.page_of(request, self.queryset, slice(start, start + self.list_per_page + 1))
+        rows = self.model_admin.rows_on_page(request, self.queryset, slice(start, start + self.list_per_page + 1))
         self.result_list = rows[: self.list_per_page]
         self.result_count = self.full_result_count = len(self.result_list)
         self.is_past_the_end = page > 1 and not rows
@@ -92,7 +92,7 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
         """A list with `search_fields` says here how to search it by an index."""
         raise NotImplementedError
 
-    def page_of(self, request: HttpRequest, rows: QuerySet[Any], page: slice) -> list[Any]:
+    def rows_on_page(self, request: HttpRequest, rows: QuerySet[Any], page: slice) -> list[Any]:
         return list(rows[page])
 
     def dated(self, rows: QuerySet[Any], lookup: str, moment: datetime) -> QuerySet[Any]:

@@ -39,7 +39,8 @@ class ListField(forms.CharField):
 
     def clean(self, value: Any) -> list[str]:
         typed = [entry.strip() for entry in re.split(f"[\r\n{self._separators}]", super().clean(value))]
-        if len(typed := list(filter(None, typed))) > MOST_ENTRIES:
+        typed = [entry for entry in typed if entry]
+        if len(typed) > MOST_ENTRIES:
             raise forms.ValidationError(f"Give at most {MOST_ENTRIES:,} entries.")
         entries, faults = [], []
         for entry in typed:

@@ -15,7 +15,7 @@ from ledger.states import NEEDS_REVIEW, State
 LARGEST_BADGE = 999
 
 
-class Entry(NamedTuple):
+class NavLink(NamedTuple):
     title: str
     icon: str
     page: str
@@ -29,30 +29,30 @@ class Entry(NamedTuple):
 
 NAVIGATION = {
     "": [
-        Entry("Home", "home", "index"),
-        Entry("Approvals", "inbox", "inbox"),
-        Entry("Review", "rule", "queues"),
-        Entry("Possible opt-outs", "front_hand", "possible_opt_outs"),
-        Entry("Alerts", "notifications", "ledger_alert_changelist"),
+        NavLink("Home", "home", "index"),
+        NavLink("Approvals", "inbox", "inbox"),
+        NavLink("Review", "rule", "queues"),
+        NavLink("Possible opt-outs", "front_hand", "possible_opt_outs"),
+        NavLink("Alerts", "notifications", "ledger_alert_changelist"),
     ],
     "Look up": [
-        Entry("Messages", "sms", "ledger_message_changelist"),
-        Entry("Scheduled", "schedule_send", "ledger_message_changelist", query="scheduled=later"),
-        Entry("Runs", "route", "ledger_run_changelist"),
-        Entry("Opt-outs", "block", "ledger_optout_changelist"),
-        Entry("Replies", "reply", "ledger_reply_changelist"),
-        Entry("Devices", "smartphone", "ledger_device_changelist"),
-        Entry("Provider calls", "swap_horiz", "ledger_attempt_changelist"),
+        NavLink("Messages", "sms", "ledger_message_changelist"),
+        NavLink("Scheduled", "schedule_send", "ledger_message_changelist", query="scheduled=later"),
+        NavLink("Runs", "route", "ledger_run_changelist"),
+        NavLink("Opt-outs", "block", "ledger_optout_changelist"),
+        NavLink("Replies", "reply", "ledger_reply_changelist"),
+        NavLink("Devices", "smartphone", "ledger_device_changelist"),
+        NavLink("Provider calls", "swap_horiz", "ledger_attempt_changelist"),
     ],
     "Money": [
-        Entry("Spend", "payments", "spend"),
-        Entry("Reconciliation", "balance", "ledger_reconciliation_changelist"),
+        NavLink("Spend", "payments", "spend"),
+        NavLink("Reconciliation", "balance", "ledger_reconciliation_changelist"),
     ],
     "Manage": [
-        Entry("Agents", "smart_toy", "ledger_agent_changelist"),
-        Entry("Templates", "description", "ledger_template_changelist"),
-        Entry("Users", "group", "auth_user_changelist", Role.OPERATOR),
-        Entry("Audit log", "history", "ledger_event_changelist"),
+        NavLink("Agents", "smart_toy", "ledger_agent_changelist"),
+        NavLink("Templates", "description", "ledger_template_changelist"),
+        NavLink("Users", "group", "auth_user_changelist", Role.OPERATOR),
+        NavLink("Audit log", "history", "ledger_event_changelist"),
     ],
 }
 

@@ -41,7 +41,7 @@ def home(request: HttpRequest) -> HttpResponse:
     )
 
 
-def _size(kind: queues.Kind, sandbox: bool) -> str:
+def _size(kind: queues.ReviewQueue, sandbox: bool) -> str:
     return pages.bounded_count(waiting.to_review(kind.state, sandbox=sandbox).values("state"), waiting.MOST_GROUPED)
 
 

@@ -51,7 +51,7 @@ class ShownField(forms.Field):
             raise forms.ValidationError("That is not a message. Go back and choose again.") from None
 
 
-class Decision(forms.Form):
+class CardForm(forms.Form):
     shown = ShownField(required=False)
     verdict = forms.ChoiceField(choices=[(v, v) for v in ("approve", "deny", "edit")], widget=forms.HiddenInput)
     title = forms.CharField(required=False, strip=False)
@@ -109,7 +109,7 @@ def decide(request: HttpRequest) -> HttpResponse:
     back = request.POST.get("back", "")
     if not (back.startswith("/") and url_has_allowed_host_and_scheme(back, None)):
         back = reverse("admin:inbox")
-    form = Decision(request.POST)
+    form = CardForm(request.POST)
 
     def act(data: dict[str, Any]) -> HttpResponse:
         by = pages.actor(request)

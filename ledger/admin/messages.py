@@ -77,6 +77,7 @@ class MessageAdmin(ReadOnlyAdmin):
     ) -> tuple[QuerySet[Message], bool]:
         if not request.GET.get("q", "").strip():
             return queryset, False
+        # Kept on the request, for the page to name what was found.
         found = vars(request)["found"] = search.find(request.GET["q"])
         return queryset.filter(found.condition()), False
 

@@ -56,7 +56,7 @@ _QUESTIONS = {
 }
 
 
-class Outcome(NamedTuple):
+class Result(NamedTuple):
     # The message that the person acted on, and the one that now stands for it.
     shown_id: UUID
     message: Message
@@ -128,7 +128,7 @@ def _headline(by: str, deed: Kind, done: list[Message], forecast: Forecast) -> s
 
 def _outcome(
     change: Change, deed: Kind, by: str, earlier: Event | None, outlook: Outlook, shown_id: UUID | None
-) -> Outcome:
+) -> Result:
     message = change.message
     subject = f"The {'text' if message.channel == Channel.SMS else 'push'} to {message.recipient or 'an erased person'}"
     if change.done:
@@ -142,7 +142,7 @@ def _outcome(
         obstacle = "" if change.obstacle in outlook.sentence else change.obstacle
         headline = f"{subject} was not {_DEEDS[deed]}. {obstacle}".strip()
         brief = f"not {_DEEDS[deed]}: {change.obstacle}"
-    return Outcome(shown_id or message.id, message, change.done, headline, outlook, brief)
+    return Result(shown_id or message.id, message, change.done, headline, outlook, brief)
 
 
 def _earlier_answers(messages: list[Message], deed: Kind) -> dict[UUID | None, Event]:

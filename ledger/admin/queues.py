@@ -11,18 +11,22 @@ from ledger.reports import waiting
 from ledger.states import State
 
 
-class Kind(NamedTuple):
+class ReviewQueue(NamedTuple):
     state: State
     title: str
     next_step: str
 
 
 KINDS = [
-    Kind(State.UNKNOWN, "Unknown", "These may have gone out. Look in the provider's log, then say which it was."),
-    Kind(State.DEAD, "Dead letters", "These did not go out. Fix the cause, then replay them."),
-    Kind(State.UNDELIVERED, "Undelivered", "The provider took these and could not deliver them. Check the number."),
-    Kind(State.REJECTED, "Rejected", "These did not go out. Open one to resend it with another number or text."),
-    Kind(
+    ReviewQueue(
+        State.UNKNOWN, "Unknown", "These may have gone out. Look in the provider's log, then say which it was."
+    ),
+    ReviewQueue(State.DEAD, "Dead letters", "These did not go out. Fix the cause, then replay them."),
+    ReviewQueue(
+        State.UNDELIVERED, "Undelivered", "The provider took these and could not deliver them. Check the number."
+    ),
+    ReviewQueue(State.REJECTED, "Rejected", "These did not go out. Open one to resend it with another number or text."),
+    ReviewQueue(
         State.EXPIRED, "Expired", "These waited too long and did not go out. Open one to resend it if it still matters."
     ),
 ]

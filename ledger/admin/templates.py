@@ -46,7 +46,8 @@ class TemplateForm(forms.ModelForm[Template]):
 
     def clean(self) -> dict[str, Any]:
         draft = Template(**{name: self.cleaned_data.get(name, "") for name in self.Meta.fields})
-        if "text" in self.cleaned_data and (fault := previews.of(draft, {}).fault):
+        fault = previews.of(draft, {}).fault if "text" in self.cleaned_data else None
+        if fault:
             self.add_error(fault.field, str(fault))
         return self.cleaned_data
 

@@ -101,7 +101,7 @@ def test_a_decision_after_the_session_ended_says_so_and_can_be_made_after_a_logi
         with page.expect_popup() as opened:
             page.get_by_role("link", name="Log in").click()
         opened.value.get_by_label("Username").fill("ada")
-        opened.value.locator("[name=password]").fill(users.reset_password(User.objects.get(), by="tests"))
+        opened.value.locator("[name=password]").fill(users.reset_password(User.objects.get(username="ada"), by="tests"))
         opened.value.get_by_role("button", name="Log in").click()
         opened.value.locator(".sg-held").wait_for()
         named(page, "Deny").click()

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import openpyxl
 
+from ledger.actions.pause import set_paused
 from ledger.models import Message, Reply, Template
 from ledger.providers import sandbox
 from ledger.reports import totals
@@ -39,8 +40,8 @@ def test_support_reads_times_in_their_zone_picks_days_and_downloads_a_workbook(c
             page.get_by_role("link", name="Export workbook").click()
         with download.value.path().open("rb") as file:
             _header, row = openpyxl.load_workbook(file).active.values
+        assert download.value.suggested_filename.endswith(".xlsx")
 
-    assert download.value.suggested_filename.endswith(".xlsx")
     assert {NUMBER, "Your order:\n- Shoes"} < set(row)
 
 
@@ -53,8 +54,9 @@ def test_no_long_id_breaks_a_page_on_a_phone(add_agent, visit):
         caller.send(**long, to=to, sender="f" * 200)
     Reply.objects.create(provider="twilio", provider_message_id="m" * 255, number=NUMBER, text="y" * 400)
     Template.objects.create(name="n" * 200, text="t" * 400)
+    set_paused(caller.agent, paused=True, by="tests")
     totals.refresh()
-    paths = [*crawl(Person("operator")), f"{LIST}?q={'r' * 200}", f"/admin/inbox/?agent={caller.agent.id}"]
+    paths = [*crawl(Person("operator", "crawler")), f"{LIST}?q={'r' * 200}", f"/admin/inbox/?agent={caller.agent.id}"]
 
     with visit("operator", "/admin/", PHONE) as page:
         page.get_by_text("Needs a person").wait_for()
@@ -63,4 +65,4 @@ def test_no_long_id_breaks_a_page_on_a_phone(add_agent, visit):
             page.goto(path)
             broken[path] = page.evaluate(STICKING_OUT)
 
-    assert {path: elements for path, elements in broken.items() if elements} == {}
+    assert not any(broken.values()), "\n".join(f"{path[:80]}: {found}" for path, found in broken.items() if found)

@@ -21,9 +21,9 @@ HOSTILE = "<script>alert(1)</script>\u202e"
 
 
 class Person(Client):
-    def __init__(self, role):
+    def __init__(self, role, name=None):
         super().__init__()
-        self.user = User.objects.create_user(role, is_staff=True)
+        self.user = User.objects.create_user(name or role, is_staff=True)
         users.set_role(self.user, role, by="tests")
         self.force_login(self.user, "django.contrib.auth.backends.ModelBackend")
 
