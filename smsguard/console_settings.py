@@ -10,6 +10,8 @@ AUTH_PASSWORD_VALIDATORS = [
 ]
 CSRF_FAILURE_VIEW = "ledger.admin.logins.shared.stale_form"
 OTP_TOTP_ISSUER = "smsguard"
+# A code that was typed slowly is no sign that the phone's clock is behind.
+OTP_TOTP_SYNC = False
 
 # The preview of an import of opt-outs carries its file in a hidden field. The API has a limit of its own.
 DATA_UPLOAD_MAX_MEMORY_SIZE = 8 * 2**20
