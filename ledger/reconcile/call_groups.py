@@ -79,10 +79,8 @@ def _counted(
     # Only a send without a price needs its message. One statement reads both, so a price that comes meanwhile is safe.
     priced = sends.exclude(cost_micros=None).annotate(recipient=Value(""), length=Value(0))
     unpriced = sends.filter(cost_micros=None).annotate(**_FROM_MESSAGE)
-    first, second = (
-        rows.values("cost_micros", "recipient", "length", **flags, **zone).annotate(**totals)
-        for rows in (priced, unpriced)
-    )
+    columns = ("cost_micros", "recipient", "length")
+    first, second = (rows.values(*columns, **flags, **zone).annotate(**totals) for rows in (priced, unpriced))
     for group in first.union(second, all=True):
         latest = group["last"] + lease
         latest = max(latest, billed_by + lease) if group["young"] else min(latest, billed_by)
