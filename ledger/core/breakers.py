@@ -147,9 +147,9 @@ class Breakers:
         if not breaker.throttled_since:
             breaker.throttled_since = self.now
             breaker.save()
-        if pace.is_on_trial(breaker, self.now):
-            return
         if provider not in self._samples:
+            if pace.is_on_trial(breaker, self.now):
+                return
             self._samples[provider] = pace.Sample.read(breaker, self.now)
         sample = self._samples[provider]
         # This transaction's own outcomes are not stored yet.

@@ -16,12 +16,14 @@ from ledger.models import Attempt, Breaker
 FEWEST_REFUSALS = 3
 SMALLEST_SHARE = 0.2
 # Calls are counted over a second, or over as long as this many take at the present pace.
-FEWEST_CALLS = 10
+FEWEST_CALLS = 4
 MARGIN = 0.9
 # The pace doubles in this many seconds, and is 16 times as high after twice as many.
 DOUBLING = 5
+FORGOTTEN_AFTER = 15
+# In calls a second. A moment in which a provider took nothing does not show that it is very slow.
+SLOWEST_AT_FIRST = 8
 SLOWEST = 1
-FORGOTTEN_AFTER = timedelta(seconds=15)
 
 
 @dataclass
@@ -31,13 +33,15 @@ class Sample:
     seconds: float
     calls: int
     refused: int
+    # The pace at which they were made, if there was one.
+    pace: float | None
 
     @classmethod
     def read(cls, breaker: Breaker, now: datetime) -> "Sample":
-        seconds = _sample_seconds(breaker)
+        seconds = sample_seconds(breaker)
         recent = Attempt.objects.filter(provider=breaker.provider, started_at__gt=now - timedelta(seconds=seconds))
         counts = recent.aggregate(calls=Count("id"), refused=Count("id", filter=Q(outcome=Attempt.Outcome.RETRY)))
-        return cls(seconds, **counts)
+        return cls(seconds, pace=breaker.pace, **counts)
 
     @property
     def shows_a_limit(self) -> bool:
@@ -46,22 +50,25 @@ class Sample:
 
 def rate(breaker: Breaker, now: datetime) -> float:
     """Return the calls a second that the provider may be given now."""
-    if not breaker.pace or not breaker.paced_at or abs(now - breaker.paced_at) > FORGOTTEN_AFTER:
+    if not breaker.pace or not breaker.paced_at:
         return math.inf
-    age = (now - breaker.paced_at).total_seconds()
-    return MARGIN * breaker.pace * math.pow(2, (age / DOUBLING) ** 2)
+    # A slow pace takes longer to test, so it also rises more slowly.
+    age = abs(now - breaker.paced_at).total_seconds() / sample_seconds(breaker)
+    return math.inf if age > FORGOTTEN_AFTER else MARGIN * breaker.pace * math.pow(2, (age / DOUBLING) ** 2)
 
 
 def is_on_trial(breaker: Breaker, now: datetime) -> bool:
     """Say whether the pace is so new that recent refusals may still be those of the calls before it."""
-    return breaker.paced_at is not None and abs(now - breaker.paced_at).total_seconds() < 1 + _sample_seconds(breaker)
+    return breaker.paced_at is not None and abs(now - breaker.paced_at).total_seconds() < 1 + sample_seconds(breaker)
 
 
 def adopt(breaker: Breaker, sample: Sample, now: datetime) -> None:
+    """Set the pace to the rate at which the sample's calls were taken."""
     taken = (sample.calls - sample.refused) / sample.seconds
     # By half at most, since a provider that counts by the second refuses everything for the rest of that second.
-    breaker.pace, breaker.paced_at = max(taken, (breaker.pace or 0) / 2, SLOWEST), now
+    least = max(sample.pace / 2, SLOWEST) if sample.pace else SLOWEST_AT_FIRST
+    breaker.pace, breaker.paced_at = max(taken, least), now
 
 
-def _sample_seconds(breaker: Breaker) -> float:
+def sample_seconds(breaker: Breaker) -> float:
     return max(1, FEWEST_CALLS / (breaker.pace or math.inf))

@@ -7,6 +7,7 @@ import pytest
 from django.db import connection
 
 from ledger.models import Attempt, Message
+from tests.benchmarks.scratch import scratch_database
 from tests.crash.client import number
 from tests.crash.pooler import Pooler
 from tests.crash.relay import Relay
@@ -42,7 +43,7 @@ def assert_sends_resume(client, infrai, first):
 
 
 @contextmanager
-def read_only(relay):
+def read_only():
     name = connection.settings_dict["NAME"]
     with connection.cursor() as cursor:
         cursor.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
@@ -54,6 +55,14 @@ def read_only(relay):
             yield
         finally:
             cursor.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+
+
+def test_two_servers_behind_a_pooler_migrate_an_empty_database_once(processes):
+    with scratch_database() as empty, Pooler(empty) as pooler:
+        servers = [processes.start_server("--no-worker", "--processes", 1, DATABASE_URL=pooler.url) for _ in range(2)]
+        output = "".join(server.wait_until_serving().output for server in servers)
+
+    assert (output.count("Test key"), "ERROR" in output) == (1, False)
 
 
 def test_one_server_outlives_cut_silent_and_read_only_connections(relay, serve, infrai):
@@ -70,7 +79,7 @@ def test_one_server_outlives_cut_silent_and_read_only_connections(relay, serve, 
     relay.fail_over()
     assert_sends_resume(client, infrai, 3)
 
-    with read_only(relay):
+    with read_only():
         assert (ask_to_send(client, 5), health(client)) == (503, 503)
         eventually(lambda: client.get("/v1/messages").status_code == 200)
     assert_sends_resume(client, infrai, 5)
@@ -94,9 +103,9 @@ def test_a_commit_whose_answer_is_lost_sends_each_text_once_and_tells_the_truth(
     assert ([call.to for call in infrai.calls][2:], relay.lost_commit_answers) == ([number(2), number(3)], 2)
 
 
-@pytest.mark.parametrize("pooler", [False, True], ids=["direct", "pooler"])
-def test_with_no_kill_a_fleet_has_no_unknown_that_never_left(processes, pooler):
-    run = CrashRun(Plan(messages=330, agents=30, network_faults=3, pooler=pooler), processes)
+@pytest.mark.timeout(600)
+def test_with_no_kill_a_fleet_behind_a_pooler_has_no_unknown_that_never_left(processes):
+    run = CrashRun(Plan(messages=1100, agents=100, network_faults=3, blips=1, pooler=True), processes)
 
     verdict = run.play()
 

@@ -159,7 +159,7 @@ class TestAProviderThatAnswers429:
         Breaker.objects.create(provider="infrai", pace=0.01, paced_at=clock.now())
         assert [caller.send_another()["status"] for _ in range(2)] == ["sent", "queued"]
 
-        clock.advance(16)
+        clock.advance(hours=2)
         work()
 
         assert (count("accepted"), Breaker.objects.get().pace) == (2, None)
