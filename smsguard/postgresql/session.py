@@ -80,7 +80,8 @@ class Session(psycopg.Connection[Any]):
         # PostgreSQL keeps 63 bytes of a name.
         prefix = str(parameters.get("application_name", "smsguard")).encode("ascii", "ignore").decode()[:40]
         name = f"{prefix} {uuid.uuid4().hex[:16]}"
-        session = cls.connect(**parameters | {"application_name": name, "autocommit": True})
+        named: dict[str, Any] = parameters | {"application_name": name, "autocommit": True}
+        session = cls.connect(**named)
         session.name, session._parameters = name, parameters
         return session
 

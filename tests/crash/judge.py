@@ -37,10 +37,11 @@ class Verdict:
         return {name: getattr(self, name) for name in promises}
 
 
-def judge(count, heard, final, fakes):
+def judge(count, heard, final, fakes, unanswered=()):
     """`heard` is every answer to a send; `final` is the ledger's last word on each message, in the same form.
 
-    An unknown in `final` must come with its attempts.
+    An unknown in `final` must come with its attempts. `unanswered` has the recipients whose acceptance a
+    provider kept to itself.
     """
     went_out = defaultdict(list)
     for provider, fake in fakes.items():
@@ -58,11 +59,17 @@ def judge(count, heard, final, fakes):
         ],
         states=Counter(answer["state"] for answer in last.values()),
         acceptances=Counter({provider: len(fake.accepted) for provider, fake in fakes.items()}),
-        # A request id comes only with the answer to the send itself, and Vonage gives none.
-        unanswered=Counter(name for name, answer in sent_by if name != "vonage" and not answer["request_id"]),
+        unanswered=Counter(name for name, answer in sent_by if _was_unanswered(name, answer, unanswered)),
         unsettled=Counter(name for name, answer in sent_by if answer["state"] == "unknown"),
         unreached_unknowns=_unreached_unknowns(last, fakes),
     )
+
+
+def _was_unanswered(provider, answer, unanswered):
+    """A request id comes only with the answer to the send itself. Vonage gives none, so its count may be low."""
+    if provider == "vonage":
+        return answer["to"] in unanswered or answer["state"] == "unknown"
+    return not answer["request_id"]
 
 
 def _unreached_unknowns(last, fakes):

@@ -75,7 +75,7 @@ class Plan:
     settings: dict = field(default_factory=dict)
 
 
-def misbehave(fake, name, plan):
+def misbehave(fake, name, plan, unanswered):
     """Slow enough that a kill finds calls in flight, and wrong in every way for about one call in eight."""
     _, not_now, bad_number = PROVIDERS[name]
     calls = Counter(call.to for call in list(fake.calls))
@@ -92,7 +92,10 @@ def misbehave(fake, name, plan):
             (drop(accepted=True, **slow), 1),
             (drop(accepted=False, **slow), 1),
         ]
-        return chance.choices(*zip(*weights, strict=True))[0]
+        [behaviour] = chance.choices(*zip(*weights, strict=True))
+        if behaviour.accepted and behaviour != accept(**slow):
+            unanswered.add(f"+{call.to.lstrip('+')}")
+        return behaviour
 
     fake.always(behave)
     fake.new_state = "delivered" if name == "infrai" else fake.new_state
@@ -102,7 +105,7 @@ class CrashRun:
     def __init__(self, plan, processes, cluster=None):
         self.plan, self.processes, self.cluster = plan, processes, cluster
         self.chance = random.Random(plan.seed)
-        self.blows = Counter()
+        self.blows, self.unanswered = Counter(), set()
 
     def play(self):
         with ExitStack() as stack:
@@ -112,7 +115,7 @@ class CrashRun:
             self.fleet = stack.enter_context(Fleet(self.processes, **self._settings(stack)))
             urls = self.fleet.urls
             for name, fake in self.fakes.items():
-                misbehave(fake, name, self.plan)
+                misbehave(fake, name, self.plan, self.unanswered)
                 fake.deliver_to = urls[1]
             following = list(agents.items())[:FOLLOWERS]
             self.followers = [stack.enter_context(Follower(self.processes, urls, *agent)) for agent in following]
@@ -180,7 +183,7 @@ class CrashRun:
             fake.always(respond(502))
         time.sleep(BLIP)
         for name, fake in self.fakes.items():
-            misbehave(fake, name, self.plan)
+            misbehave(fake, name, self.plan, self.unanswered)
         self.blows[f"{BLIP} s of 502s"] += 1
 
     def _lose_commit_answers(self, batch):
@@ -221,7 +224,7 @@ class CrashRun:
         asked_at = time.time()
         answers = {key: self._last_words(client) for key, client in self.clients.items()}
         final = [Heard(answer, asked_at, float("inf")) for own in answers.values() for answer in own]
-        verdict = judge(self.plan.messages, self.traffic.heard, final, self.fakes)
+        verdict = judge(self.plan.messages, self.traffic.heard, final, self.fakes, self.unanswered)
         verdict.excused = bool(self.plan.kills or self.plan.pauses)
         for follower in self.followers:
             self._judge_follower(follower, answers[follower.key], verdict)

@@ -47,7 +47,7 @@ class Claim:
 
 
 def carry_out(claims: list[tuple[Book, Claim]]) -> list[list[Call]]:
-    """The committer's verb. It reads for all of the claims at once, so that many agents cost little more than one."""
+    """Return each claim's calls. This verb reads for all at once, so that many agents cost little more than one."""
     transaction = claims[0][0].transaction
     for book, claim in claims:
         claim.look(book)

@@ -76,7 +76,7 @@ class Places:
         return {demands[index]: providers for index, providers in dealt.items()}
 
     def _rank(self, demand: Demand) -> tuple[float, ...]:
-        """A fresh urgent message comes first. Next is the agent with the fewest calls, then the longest unserved."""
+        """Put a fresh urgent message first, then the agent with the fewest calls, then the one longest unserved."""
         lane = demand.lane
         calls, last_turn = self._by_agent[lane.agent_id], self._last_turn.get(lane.agent_id, -math.inf)
         return not (lane.urgent and demand.newcomer), calls, last_turn, not lane.urgent, not demand.newcomer

@@ -19,7 +19,7 @@ from django.utils import timezone
 from ledger.core import progress
 from ledger.core.book import Book
 from ledger.core.breakers import Breakers
-from ledger.core.group_commit import DATABASE_TROUBLE, commit, submit
+from ledger.core.group_commit import DATABASE_TROUBLE, submit
 from ledger.deadlines import SAVING_PATIENCE
 from ledger.errors import Overloaded
 from ledger.models import Agent, Installation
@@ -27,7 +27,6 @@ from ledger.providers import registry
 from ledger.sending import calls, lanes
 from ledger.sending.dispatch import Call, lane_providers
 from ledger.sending.drain import claims
-from ledger.sending.drain.chores import Chores
 from ledger.sending.drain.claims import Claim
 from ledger.sending.drain.crew import Crew
 from ledger.sending.drain.places import Demand, Places
@@ -70,11 +69,6 @@ class Sender:
             time.sleep(0.002)
         calls.wait_until_saved(deadline - time.monotonic())
         self._crew.dismiss(self._crew.size)
-
-    def tick(self) -> float:
-        with Chores() as chores:
-            chores.do_due()
-        return self.start_due()
 
     def start_due(self) -> float:
         """Claim as much as can start now, and return how long to rest."""
@@ -131,7 +125,7 @@ class Sender:
         future.add_done_callback(partial(self._after_claim, claim))
 
     def _after_claim(self, claim: Claim, future: Future[Sequence[list[Call]]]) -> None:
-        """Runs on the committer's thread, and so must not wait."""
+        """Start the claim's calls. This runs on the committer's thread, and so must not wait."""
         lane = claim.demand.lane
         error = Overloaded() if future.cancelled() else future.exception()
         allowed = [] if error else future.result()[0]
@@ -188,8 +182,3 @@ def _halt(spoiled: list[tuple[Book, UUID]]) -> list[None]:
     for book, message_id in spoiled:
         progress.halt_and_note(book, book.messages([message_id])[0], Halt.INTERNAL_ERROR)
     return [None] * len(spoiled)
-
-
-def claim(lane: Lane, limit: int) -> list[Call]:
-    """Claim a lane's oldest due messages as a new worker would, and return the calls without making them."""
-    return commit(lane.agent_id, claims.carry_out, [Claim(Demand(lane, (), limit, False), Places(), limit)])[0]

@@ -27,20 +27,24 @@ class Window:
     def __init__(self, width: int = FIRST_WIDTH) -> None:
         self.in_flight = 0
         self._most = settings.SMSGUARD_MAX_IN_FLIGHT
-        self._width = min(width, self._most)
+        self._width = self._widest = min(width, self._most)
         self._by_lane: Counter[Lane] = Counter()
         self._narrowed_at = -math.inf
-        self._is_quick = self._is_failing = False
+        self._is_quick = False
+        self._failures_in_a_row = 0
 
     def has_room(self, lane: Lane, *, newcomer: bool = False) -> bool:
         """Say whether the lane may have one more place. A newcomer is a lane with only a few fresh messages."""
         reserve = min(RESERVE_WHEN_QUICK if self._is_quick else RESERVE, math.ceil(self._most / 5), self._most - 1)
         shared = min(self._width, self._most - reserve)
-        if self.in_flight < shared or self._is_failing:
-            return self.in_flight < shared
+        if self.in_flight < shared:
+            return True
+        if self._failures_in_a_row > 1:
+            return False
         has_none = not self._by_lane[lane]
         if has_none and newcomer:
-            return self.in_flight < shared + reserve
+            # Calls that began before the window narrowed may fill it for a long while yet.
+            return self.in_flight < min(self._widest + reserve, self._most)
         # Backlogs get only half of the reserve, or a fleet of them would take it all.
         return (has_none or lane.urgent) and self.in_flight < shared + reserve // 2
 
@@ -59,8 +63,10 @@ class Window:
         now = time.monotonic()
         if is_trouble(answer):
             self._width = max(1, self._width // 2)
-            self._narrowed_at, self._is_failing = now, True
+            self._narrowed_at = now
+            self._failures_in_a_row += 1
         # A call that began before the last failure says nothing of the present.
         elif now - latency_ms / 1000 > self._narrowed_at:
-            self._is_quick, self._is_failing = latency_ms < QUICK_MS, False
+            self._is_quick, self._failures_in_a_row = latency_ms < QUICK_MS, 0
             self._width = min(self._width + 1, self._most)
+            self._widest = max(self._widest, self._width)

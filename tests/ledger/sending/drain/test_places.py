@@ -93,6 +93,15 @@ def test_a_newcomer_gets_a_place_behind_any_backlogs_at_a_slow_provider(places, 
     assert share(places, *backlogs, *newcomers) == dict.fromkeys(newcomers, 1)
 
 
+@pytest.mark.parametrize(("failures", "gets_one"), [(1, True), (2, False)])
+def test_a_newcomer_gets_a_place_after_one_failure_but_not_at_a_failing_provider(places, failures, gets_one):
+    rounds(places, 3, latency_ms=9000)
+    share(places, backlog(1))
+    answer(places, {backlog(1): failures}, UNKNOWN)
+
+    assert share(places, backlog(1), one_text(2)) == ({one_text(2): 1} if gets_one else {})
+
+
 @pytest.mark.parametrize("allowance", [1, math.inf])
 def test_agents_take_turns(places, allowance):
     backlogs, served = [backlog(agent_id) for agent_id in range(100)], Counter()
