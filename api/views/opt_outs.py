@@ -14,7 +14,7 @@ from ledger.recipients import opt_outs
 from ledger.values import phones
 
 
-class OptOutRequestSerializer(RequestSerializer):
+class NewOptOutSerializer(RequestSerializer):
     to = TextField(help_text="The person's phone number, in any spelling.")
     note = TextField(required=False, max_length=LONGEST_NOTE, help_text="How they asked. Staff see it on their page.")
 
@@ -32,16 +32,14 @@ class OptOutSerializer(AnswerSerializer):
 
 @extend_schema(tags=["Opt-outs"])
 class OptOutList(AgentView):
-    @extend_schema(
-        "recordOptOut", request=OptOutRequestSerializer, responses=dict.fromkeys((200, 201), OptOutSerializer)
-    )
+    @extend_schema("recordOptOut", request=NewOptOutSerializer, responses=dict.fromkeys((200, 201), OptOutSerializer))
     def post(self, request: Request) -> HttpResponse:
         """Record an opt-out
 
         No agent can text the number afterwards, and whatever waits for it is stopped. The answer is 201 if the number
         had not opted out before. No key can lift an opt-out. A test key's opt-out binds only test agents.
         """
-        asked, agent = self.read_body(OptOutRequestSerializer), self.key.agent
+        asked, agent = self.read_body(NewOptOutSerializer), self.key.agent
         added = opt_outs.add(
             [asked["to"]],
             source=OptOut.Source.AGENT,

@@ -14,4 +14,5 @@ def clear(shown: Collection[int], *, by: str, note: str = "") -> tuple[Reply, li
     reply = possible_opt_outs.dismiss(shown, by=by, note=note)
     waiting = opt_outs.waiting_for([reply.number], sandbox=reply.sandbox)
     held = Message.objects.filter(id__in=waiting, state=State.HELD).values_list("id", "holds")
-    return reply, approve.reconsider([key for key, holds in held if Hold.POSSIBLE_OPT_OUT in holds], by=by)
+    held_by_this = [key for key, holds in held if Hold.POSSIBLE_OPT_OUT in (holds or ())]
+    return reply, approve.reconsider(held_by_this, by=by)

@@ -24,7 +24,7 @@ LIST = "admin:ledger_optout_changelist"
 NUMBERS_PREVIEWED = 100
 # Any others are named by their lines alone: a browser cannot show a table of 100,000.
 PROBLEMS_IN_FULL = 500
-# Rows can be chosen by a column that has no more values than this.
+# Rows can be chosen by this many of each column's commonest values.
 MOST_VALUES = 30
 ALL_ROWS = "all"
 NO_COLUMN = "none"
@@ -71,7 +71,8 @@ class HowToRead(RegionForm):
         columns = [(str(column), table.name(column)) for column in range(len(table.headings))]
         self.conditions = _conditions(table)
         by_value = [
-            (key, f"{table.name(column)}: {value or '(empty)'}") for key, (column, value) in self.conditions.items()
+            (key, f"{table.name(column)}: {value[:60] or '(empty)'}")
+            for key, (column, value) in self.conditions.items()
         ]
         offered = {
             "columns": columns,
@@ -148,11 +149,13 @@ def _suggested(table: Table, region: str | None) -> HowToRead:
 
 
 def _conditions(table: Table) -> dict[str, tuple[int, str]]:
+    """Return the columns and values that rows can be chosen by. A long list of names offers none."""
     conditions = {}
     for column in range(len(table.headings)):
-        values = opt_out_columns.values(table, column, MOST_VALUES + 1)
-        if len(values) <= MOST_VALUES and not any(map(opt_out_file.has_number, values)):
-            conditions |= {f"{column}:{index}": (column, value) for index, value in enumerate(values)}
+        counts = table.values(column)
+        for index, (value, count) in enumerate(counts.most_common(MOST_VALUES)):
+            if (count > 1 or len(counts) <= MOST_VALUES) and not opt_out_file.has_number(value):
+                conditions[f"{column}:{index}"] = column, value
     return conditions
 
 

@@ -75,7 +75,7 @@ def _confirm(shown: list[int], by: str, note: str) -> str:
 def _clear(shown: list[int], by: str, note: str) -> str:
     reply, changes = clear_opt_out.clear(shown, by=by, note=note)
     released = sum(change.message.state == State.QUEUED for change in changes)
-    said = f"Cleared the reply from {reply.number}, and released {counted(released, 'text')}."
+    said = f"Cleared the reply from {reply.number}." + (f" Released {counted(released, 'text')}." if released else "")
     if possible_opt_outs.of_number(reply.number).filter(sandbox=reply.sandbox).exists():
         return f"{said} A newer reply of theirs still holds their texts; reload to see it."
     others = len(changes) - released

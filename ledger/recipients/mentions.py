@@ -41,13 +41,13 @@ class _MayMention(Func):
         super().__init__(column)
         self.patterns = sorted(patterns, key=str.isascii, reverse=True)
 
-    def as_sql(self, compiler: Any, connection: Any, *args: Any, **context: Any) -> tuple[str, list[Any]]:
+    def as_sql(self, compiler: Any, connection: Any, *args: Any, **context: Any) -> tuple[str, tuple[str, ...]]:
         column, _ = compiler.compile(self.source_expressions[0])
         size = f"length(CAST({column} AS BLOB))" if connection.vendor == "sqlite" else f"octet_length({column})"
         plain = [f"{column} LIKE %s" for pattern in self.patterns if pattern.isascii()]
         others = " OR ".join(f"{column} LIKE %s" for pattern in self.patterns if not pattern.isascii())
         tests = [*plain, f"({size} <> length({column}) AND ({others}))"] if others else plain
-        return f"({column} <> '' AND ({' OR '.join(tests)}))", list(self.patterns)
+        return f"({column} <> '' AND ({' OR '.join(tests)}))", tuple(self.patterns)
 
 
 class Mentions(ABC):

@@ -10,14 +10,16 @@ from ledger.values import countries
 # A column is judged by its first cells that hold anything.
 _SAMPLE = 200
 
-_NO_PHONE = re.compile(
-    r"\b(?:id|sid|order|account|invoice|ticket|date|time|timestamp|created|updated|zip|postal|postcode|ext|code|amount"
-    r"|price|total|ref|reference|ssn|iban|imei|customer (?:no|number))\b|(?:kunden|bestell|rechnungs)\w*"
+_NEVER_A_PHONE = re.compile(r"\b(?:id|sid|date|time|timestamp|created|updated|ext|imei)\b")
+# Unless the heading also says phone, as in "Account phone".
+_OTHER_FIGURES = re.compile(
+    r"\b(?:order|account|invoice|ticket|zip|postal|postcode|code|amount|price|total|ref|reference|ssn|iban"
+    r"|customer (?:no|number))\b|kundenn|bestell|rechnung"
 )
 _ONE_SIDE = re.compile(
     r"^(?:from|to|von|an|de|a|para)(?: (?:phone|number|address|msisdn))*$|sender|\bour\b|origin|source|destination"
     r"|twilio"
-    r"|\b(?:agent|owner|company|business|store)\b|empfanger|expediteur|destinata|remitente|remetente"
+    r"|\b(?:agent|owner|company|store)\b|empfanger|expediteur|destinata|remitente|remetente"
 )
 _COUNTRY = re.compile(
     r"country|\bland\b|landes|lander|\bpays\b|\bpais\b|paese|nazione|\biso\b|(?:dial\w*|calling) code|indicatif"
@@ -59,11 +61,13 @@ def number_columns(table: Table, choices: Choices) -> tuple[list[int], str]:
     with_digits, named, readable = [], [], []
     for column, heading in enumerate(map(_words, table.headings)):
         rows = _sample(table, column, with_number=True)
-        if rows and not _NO_PHONE.search(heading):
+        if not rows or _NEVER_A_PHONE.search(heading):
+            continue
+        if PHONE_HEADING.search(heading):
+            named.append(column)
+        elif not _OTHER_FIGURES.search(heading):
             with_digits.append(column)
-            if PHONE_HEADING.search(heading):
-                named.append(column)
-            elif _mostly_reads(rows, column, choices):
+            if _mostly_reads(rows, column, choices):
                 readable.append(column)
     columns = sorted(named + readable) or with_digits
     if not columns:
@@ -75,10 +79,11 @@ def number_columns(table: Table, choices: Choices) -> tuple[list[int], str]:
 
 def row_question(table: Table) -> str:
     """Return a question if some column seems to say who has opted out and who has not."""
+    people = [row for row in table.rows if any(map(has_number, row.cells))]
     for column, heading in enumerate(map(_words, table.headings)):
-        found = values(table, column, _SAMPLE)
+        found = list(table._replace(rows=people).values(column))
         is_flag = _FLAG.search(heading) and not _NO_FLAG.search(heading) and not any(map(has_number, found))
-        if (is_flag and (len(found) > 1 or set(found) <= _NO)) or _is_yes_or_no(set(found) - {""}):
+        if (is_flag and (len(found) > 1 or set(found) & _NO)) or _is_yes_or_no(set(found) - {""}):
             shown = ", ".join(f'"{value[:40]}"' for value in found[:5])
             return f"{_listed(table, [column])} has the values {shown}. Which rows count as opt-outs?"
     return ""
@@ -96,16 +101,6 @@ def describe(table: Table, choices: Choices) -> str:
         if any(is_readable(row, column, choices) for row in _sample(table, column, with_number=True))
     ]
     return f"{said}. The numbers in {_listed(table, unread)} are not read." if unread else f"{said}."
-
-
-def values(table: Table, column: int, most: int) -> list[str]:
-    """Return the column's first distinct values."""
-    found: dict[str, None] = {}
-    for row in table.rows:
-        found[row.value(column)] = None
-        if len(found) == most:
-            break
-    return list(found)
 
 
 def _sample(table: Table, column: int, *, with_number: bool = False) -> list[Row]:

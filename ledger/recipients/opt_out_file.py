@@ -3,20 +3,18 @@
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 from typing import NamedTuple
-
-import charset_normalizer
-import clevercsv
 
 from ledger.values import countries, phones
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_ROWS = 100_000
 MAX_COLUMNS = 200
-# As a value to choose rows by, this stands for any date or other long figure.
+# As a value to choose rows by, this stands for every date.
 ANY_DATE = "(a date)"
 PHONE_HEADING = re.compile(
     r"^(?!no ).*(?:phone|mobil|\bcell|\btel\b|t.l.fo|msisdn|\be.?164\b|handy|celular|m.vil|portable|whatsapp|rufnummer)"
@@ -29,6 +27,8 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*(?=[\r\n]|$)', re.IGNOR
 _DATE = re.compile(
     r"(?:(?:19|20)\d\d[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d|\d\d?/\d\d?/\d\d)(?![\d./-])"
 )
+# With the month's name, or as a spreadsheet's count of days.
+_OTHER_DATE = re.compile(r"(?=.*[^\W\d])[\w ,./-]{5,25}\b20\d\d(?:[ ,]+\d\d?:.{2,15})?|4\d{4}(?:[.,]\d+)?")
 _MANY_DIGITS = re.compile(r"(?:\d\W{0,3}){7}|\d[eE]\+\d|^\+\d.{6}")
 # What a spreadsheet adds: ="…" to force text, or a number format.
 _SPREADSHEET_FORM = re.compile(r'="(.*)"|(\+?\d{7,}|\d{1,3}(?:,\d{3}){2,})(?:[.,]0+)?')
@@ -50,10 +50,6 @@ class Row(NamedTuple):
     def filled(self) -> int:
         return sum(map(bool, self.cells))
 
-    def value(self, column: int) -> str:
-        """Return the cell in the form by which rows are chosen."""
-        return ANY_DATE if _DATE.match(self.cell(column)) else self.cell(column).casefold()
-
 
 class Table(NamedTuple):
     # One for each column, and empty where the file gives none.
@@ -64,6 +60,13 @@ class Table(NamedTuple):
 
     def name(self, column: int) -> str:
         return self.headings[column] or f"Column {column + 1}"
+
+    def values(self, column: int) -> Counter[str]:
+        """Count the column's values, in the form by which rows are chosen."""
+        counted: Counter[str] = Counter()
+        for cell, count in Counter(row.cell(column) for row in self.rows).items():
+            counted[_as_value(cell)] += count
+        return counted
 
 
 class Choices(NamedTuple):
@@ -101,19 +104,26 @@ class Reading:
 
 
 def decode(data: bytes) -> str:
+    import charset_normalizer  # Only an import needs it, and every web process loads this module.
+
     if data.startswith(_WORKBOOK_SIGNATURES):
         raise BadFile(f"This is a workbook (such as .xlsx) or an archive, not a CSV file. {_SAVE_AS}")
     if len(data) > MAX_BYTES:
         raise BadFile(f"The file is over {MAX_BYTES // 2**20} MB. Split it, or remove the other columns.")
     text = str(
-        charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best() or ""
+        charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252", "latin_1"], threshold=10).best()
+        or ""
     )
-    if not text.strip() or "\0" in text:
-        raise BadFile(f"The file is empty, or is not text. {_SAVE_AS}")
+    if not text.strip():
+        raise BadFile("The file is empty.")
+    if "\0" in text:
+        raise BadFile(f"The file holds NUL bytes, so it is not text. {_SAVE_AS}")
     return text
 
 
 def parse(text: str) -> Table:
+    import clevercsv  # As in `decode`.
+
     if declared := _SEPARATOR_LINE.match(text):
         text, separator = text[declared.end() :], declared[1]
     else:
@@ -135,7 +145,7 @@ def read(table: Table, choices: Choices) -> Reading:
         above = [column for column in choices.number_columns if is_readable(row, column, choices)]
         reading.problems += [Problem(row.line, row.cell(column), "It is above the header.") for column in above]
     for row in table.rows:
-        if not all((column, row.value(column)) in choices.only for column, _ in choices.only):
+        if not all((column, _as_value(row.cell(column))) in choices.only for column, _ in choices.only):
             reading.rows_left_out += 1
             continue
         typed_numbers = [typed for column in choices.number_columns for typed in _numbers_in(row.cell(column))]
@@ -183,6 +193,10 @@ def _identify(typed: str, row: Row, choices: Choices) -> str:
         raise phones.BadNumber(
             "The row's country is not recognised. Write it like GB, or start the number with +."
         ) from None
+
+
+def _as_value(cell: str) -> str:
+    return ANY_DATE if _DATE.match(cell) or _OTHER_DATE.fullmatch(cell) else cell.casefold()
 
 
 def _header(top: list[Row]) -> Row:

@@ -4,7 +4,7 @@ A handset can be on it for several requests at once, each with its ConsentRecord
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
@@ -42,10 +42,10 @@ class Origin:
     our_number: str = ""
     reply_id: int | None = None
     blocked_by_provider: bool = False
-    at: datetime = field(default_factory=lambda: timezone.now())
+    at: datetime = field(default_factory=timezone.now)
 
     def record(self, kind: ConsentRecord.Kind, digest: str) -> ConsentRecord:
-        return ConsentRecord(kind=kind, digest=digest, stands=kind == ConsentRecord.Kind.OPTED_OUT, **asdict(self))
+        return ConsentRecord(kind=kind, digest=digest, stands=kind == ConsentRecord.Kind.OPTED_OUT, **vars(self))
 
 
 def add(numbers: Collection[str], *, source: OptOut.Source, by: str, note: str = "", sandbox: bool = False) -> int:

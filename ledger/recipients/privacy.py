@@ -1,6 +1,6 @@
 """Erases one person from every table. Dedupe keys, opt-outs and the bill's figures stay."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -130,7 +130,7 @@ def _erase_messages(theirs: QuerySet[Message], mentions: Mentions, by: str, done
     done.messages = len(in_books(own, partial(_erase_recipient, mentions, by)))
 
 
-def _earlier_copies(predecessors: dict[UUID, UUID | None]) -> set[UUID]:
+def _earlier_copies(predecessors: Mapping[UUID, UUID | None]) -> set[UUID]:
     """Follow each chain back through messages to other recipients, such as a resend's first, mistyped number."""
     copies: set[UUID] = set()
     earlier = set(predecessors.values())

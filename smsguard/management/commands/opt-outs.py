@@ -125,6 +125,6 @@ def _column(table: Table, name: str) -> int:
 def _condition(table: Table, typed: str) -> tuple[int, str]:
     name, _, value = typed.partition("=")
     column, value = _column(table, name), value.strip().casefold()
-    if "=" not in typed or not any(row.value(column) == value for row in table.rows):
+    if "=" not in typed or value not in table.values(column):
         raise Invalid("where", f"No row has {typed!r}. Give a column and one of its values, as NAME=VALUE.")
     return column, value

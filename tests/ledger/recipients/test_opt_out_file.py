@@ -40,6 +40,8 @@ def found(text, region="US", encoding="utf-8"):
         f"customerID,phone_type,phoneNumber\n2025550999,mobile,{A}\n2025550998,mobile,{B}",
         f"From,To\nACME,{A}\nACME,{B}",
         f"{A},{B}",
+        f"Phone (with country code),Business Phone\n{A},{B}",
+        f"phone,Unsubscribed on\n{A},4 Mar 2026\n{B},5 Mar 2026",
         f"Home phone,Mobile\n{A},{B}",
         f"Phone,SMS Number\n{A},\n,{B}",
         f"name,phone\nAnn,{A} ::: {B}",
@@ -64,8 +66,9 @@ def test_files_as_people_save_them_give_the_same_numbers(text):
     assert found(text) == ([A, B], [])
 
 
-def test_a_name_in_another_encoding_does_not_matter():
-    assert read(f"José,{A}".encode("cp1252"), None).numbers == [Number(1, A, A)]
+@pytest.mark.parametrize(("name", "encoding"), [("José", "cp1252"), ("佐藤、花子", "shift_jis"), ("Жанна", "cp1251")])
+def test_a_name_in_another_encoding_does_not_matter(name, encoding):
+    assert read(f"{name},{A}".encode(encoding), None).numbers == [Number(1, A, A)]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
