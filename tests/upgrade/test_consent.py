@@ -13,7 +13,7 @@ def test_old_opt_outs_gain_a_history_and_start_still_lifts_only_a_stop(db):
     assert sorted(standing.values_list(*same)) == sorted(OptOut.objects.values_list(*same))
     numbered = OptOut.objects.filter(sandbox=False).exclude(number="")
     before = dict(numbered.values_list("number", "source"))
-    assert {"reply", "console"} <= set(before.values())
+    assert {"reply", "import"} <= set(before.values())
 
     for number in before:
         replies.receive("twilio", Inbound(f"SM{number}", number, "START", to="+12025550100"))
