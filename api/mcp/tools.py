@@ -5,6 +5,7 @@ already has.
 """
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from api.shapes import Json
 from ledger.core import words
 from ledger.core.pool import release_connection
 from ledger.errors import Invalid
+from ledger.feed import turns
 from ledger.models import ApiKey, Message
 from ledger.sending import send
 from ledger.sending.decision import Decision
@@ -55,7 +57,8 @@ class Caller(NamedTuple):
 def call(name: str, given: Json, caller: Caller) -> Json:
     """Run a tool. A failure is a result too, for the model to read. A bad key is for the host, and is raised."""
     try:
-        return BY_NAME[name](caller, given)
+        with turns.taken() if given.get("wait") else nullcontext():
+            return BY_NAME[name](caller, given)
     except Exception as error:
         problem = errors.describe(error)
         if problem.status == 401:

@@ -3,6 +3,7 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 
 from api import answers, bodies, reading
+from api.feed.base import WaitingView
 from api.serializers import MessageQuerySerializer, WaitSerializer
 from api.views.base import AgentView
 from ledger.actions import cancel
@@ -21,7 +22,7 @@ class MessageList(AgentView):
 
 
 @extend_schema(tags=["Messages"])
-class MessageDetail(AgentView):
+class MessageDetail(WaitingView):
     @extend_schema("getMessage", parameters=[WaitSerializer], responses=answers.MessageDetailSerializer)
     def get(self, request: Request, id: str) -> HttpResponse:
         """Look up a message

@@ -22,7 +22,8 @@ class ThroughMcp(rig.Target):
         calls = load.Load(f"{self.server.url}/mcp", self.key, map(self._as_call, bodies), seconds, warm_up)
         headers, _ = send_sms(self.key, {}, version=self.version)
         del headers["Authorization"]
-        calls.head += "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode()
+        more = "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode()
+        calls.heads = [head + more for head in calls.heads]
         return asyncio.run(calls.run(callers))
 
     def _as_call(self, body):
