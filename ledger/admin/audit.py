@@ -76,13 +76,14 @@ class EventAdmin(ReadOnlyAdmin):
     def matching(self, rows: QuerySet[Event], term: str) -> QuerySet[Event]:
         found = search.find(term)
         numbers = [name for channel, name in found.recipients if channel == Channel.SMS]
+        named = Q(data__number__in=numbers) | Q(data__user__iexact=term) | Q(data__template=term)
         return rows.filter(
-            Q(message__in=Message.objects.filter(found.condition()))
+            Q(message__in=found.message_ids)
+            | Q(message__in=Message.objects.filter(recipient__in=[name for _, name in found.recipients]))
             | Q(run__in=found.runs)
             | Q(agent__in=list(Agent.objects.filter(name__iexact=term)))
-            | Q(data__number__in=numbers)
-            | Q(data__user__iexact=term)
-            | Q(data__template=term)
+            # No index covers the data, but one covers the few events that are about no message.
+            | Q(named, message=None)
         )
 
     def rows_on_page(self, request: HttpRequest, rows: QuerySet[Event], page: slice) -> list[Event]:

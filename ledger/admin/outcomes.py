@@ -5,7 +5,7 @@ The answer takes the place of the form that was sent. A redirect could put anoth
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
@@ -91,10 +91,12 @@ def answer(
     # Whatever went otherwise than the person hoped is listed first.
     outcomes.sort(key=lambda outcome: (outcome.done, outcome.tone != "bad", outcome.tone != "warn"))
     done = [outcome.message for outcome in outcomes if outcome.done]
-    context = {
+    # "3 now denied" would only repeat the headline.
+    briefs = [outcome.brief for outcome in outcomes if outcome.brief != f"now {_DEEDS[deed]}"]
+    context: dict[str, Any] = {
         "lead": lead,
         "headline": _headline(by, deed, done, forecast),
-        "counts": Counter(outcome.brief for outcome in outcomes).most_common(LISTED),
+        "counts": Counter(briefs).most_common(LISTED),
     }
     if IN_PLACE in request.headers:
         context |= {"outcomes": outcomes, "place": request.headers[IN_PLACE], "badge": frame.held_badge()}

@@ -3,12 +3,14 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from django.db.models import F, Window
+from django.db.models import F, Model, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from ledger.models import Message, Reply
+
+Row = TypeVar("Row", bound=Model)
 
 
 class Turn(NamedTuple):
@@ -28,5 +30,12 @@ def merge(messages: Iterable[Message], replies: Iterable[Reply], most: int) -> l
 
 def latest_replies(numbers: Collection[str], most: int) -> list[Reply]:
     """Return the latest few replies from each number, both live and in the sandbox."""
-    place = Window(RowNumber(), partition_by=["number", "sandbox"], order_by=F("received_at").desc())
-    return list(Reply.objects.filter(number__in=numbers).alias(place=place).filter(place__lte=most))
+    return latest(Reply.objects.filter(number__in=numbers), most, by="received_at", each=["number", "sandbox"])
+
+
+def latest(rows: QuerySet[Row], most: int, *, by: str, each: list[str]) -> list[Row]:
+    """Return the latest few rows of each group, latest first."""
+    place = Window(RowNumber(), partition_by=each, order_by=F(by).desc())
+    # Only the keys are ranked, since whole rows are slow to sort.
+    keys = rows.alias(place=place).filter(place__lte=most).values("pk")
+    return list(rows.model._default_manager.filter(pk__in=keys).order_by(f"-{by}"))

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
@@ -19,6 +21,8 @@ from ledger.states import Hold, State
 # With this many held, an agent would bury everyone else's messages.
 CROWD = 100
 TURNS_SHOWN = 3
+# The index on the recipient is in order of expiry, so a thread is chosen among this many that expire last.
+LOOK_BACK = 300
 MOST_GROUPED = 2000
 
 
@@ -78,42 +82,52 @@ def runaways(**conditions: Any) -> tuple[list[Tally], list[Run]]:
 
 
 def with_context(messages: Sequence[Message]) -> list[Held]:
+    """Gather what each message's card shows, in a number of statements that does not grow with the messages."""
     if not messages:
         return []
-    now = timezone.now()
-    subjects: list[dict[str, Any]] = [{"run_id": run_id} for run_id in {message.run_id for message in messages}]
+    now, prices = timezone.now(), Prices()
     forms = {message.id: ids.forms(message.channel, message.recipient) for message in messages}
-    people = {(to, message.sandbox) for message in messages for to in forms[message.id]}
-    subjects += [{"recipient": to, "sandbox": sandbox} for to, sandbox in people]
-    earlier, prices = _newest_admitted(subjects), Prices()
-    replies = threads.latest_replies({to for to, _ in people}, TURNS_SHOWN)
-    tallies = Tally.objects.in_bulk({message.agent_id for message in messages})
-    crowded = [message for message in messages if Hold.RECIPIENT_LIMIT in (message.holds or ())]
-    recent = (
-        history.read(store.connect(), {to for message in crowded for to in forms[message.id]}, now) if crowded else []
-    )
+    recipients = {to for spellings in forms.values() for to in spellings}
+    admitted = Message.objects.filter(admitted_at__lte=now)
+    to_recipients = _latest_to(recipients, admitted)
+    replies = threads.latest_replies(recipients, TURNS_SHOWN)
+    of_runs = admitted.filter(run__in={message.run_id for message in messages})
+    in_runs = threads.latest(of_runs, TURNS_SHOWN, by="admitted_at", each=["run"])
     predecessors = Message.objects.in_bulk({message.predecessor_id for message in messages} - {None})
+    tallies = Tally.objects.in_bulk({message.agent_id for message in messages})
+    in_the_hour = _texts_in_the_hour([m for m in messages if Hold.RECIPIENT_LIMIT in (m.holds or ())], now)
 
     def context(message: Message) -> Held:
-        others = [other for other in earlier if other.id != message.id and other.sandbox == message.sandbox]
-        to_them = [other for other in others if other.recipient in forms[message.id]]
-        from_them = [r for r in replies if r.number in forms[message.id] and r.sandbox == message.sandbox]
-        wanted = max(now, message.send_at or now)
-        at_the_same_time = [other for other in recent if other.recipient in forms[message.id] and other != message]
-        in_the_hour = history.busiest_hour(message, history.Span(wanted, wanted), at_the_same_time, now)
-        usage = limits.usage(message.agent, tallies[message.agent_id], wanted.date())
+        theirs, sandbox = forms[message.id], message.sandbox
+        to_them = [m for m in to_recipients if m.recipient in theirs and m.sandbox == sandbox and m != message]
+        from_them = [reply for reply in replies if reply.number in theirs and reply.sandbox == sandbox]
+        over_the_day = {Hold.DAILY_LIMIT, Hold.SPEND_LIMIT}.intersection(message.holds or ())
+        day = max(now, message.send_at or now).date()
         return Held(
-            message,
-            _holds_now(message),
-            prices.estimate(message),
-            predecessors.get(message.predecessor_id),
-            threads.merge(to_them, from_them, TURNS_SHOWN),
-            [other for other in others if other.run_id == message.run_id][:TURNS_SHOWN],
-            usage if {Hold.DAILY_LIMIT, Hold.SPEND_LIMIT}.intersection(message.holds or ()) else None,
-            in_the_hour if message in crowded else None,
+            message=message,
+            holds=_holds_now(message),
+            estimate=prices.estimate(message),
+            predecessor=predecessors.get(message.predecessor_id),
+            thread=threads.merge(to_them, from_them, TURNS_SHOWN),
+            in_run=[other for other in in_runs if other.run_id == message.run_id and other != message],
+            usage=limits.usage(message.agent, tallies[message.agent_id], day) if over_the_day else None,
+            texts_in_the_hour=in_the_hour.get(message.id),
         )
 
     return [context(message) for message in messages]
+
+
+def _texts_in_the_hour(messages: list[Message], now: datetime) -> dict[UUID, int]:
+    """Count each message's neighbours as the recipient limit does."""
+    forms = {message.id: ids.forms(message.channel, message.recipient) for message in messages}
+    recipients = {to for spellings in forms.values() for to in spellings}
+    recent = history.read(store.connect(), recipients, now) if recipients else []
+    counts = {}
+    for message in messages:
+        wanted = max(now, message.send_at or now)
+        others = [other for other in recent if other.recipient in forms[message.id] and other.id != message.id]
+        counts[message.id] = history.busiest_hour(message, history.Span(wanted, wanted), others, now)
+    return counts
 
 
 def _holds_now(message: Message) -> list[str]:
@@ -124,14 +138,14 @@ def _holds_now(message: Message) -> list[str]:
     return holds
 
 
-def _newest_admitted(subjects: list[dict[str, Any]]) -> list[Message]:
-    """Return the newest few admitted messages of each subject, in one statement."""
-    admitted = Message.objects.filter(admitted_at__lte=timezone.now()).order_by("-admitted_at")
+def _latest_to(recipients: set[str], admitted: QuerySet[Message]) -> list[Message]:
+    """Return the latest few admitted messages to each recipient, without sorting all that a busy one ever had."""
+    by_expiry = Message.objects.order_by("-expires_at").values("id")
     first, *rest = (
-        Message.objects.filter(id__in=admitted.filter(**subject).values("id")[:TURNS_SHOWN]).values("id")
-        for subject in subjects
+        Message.objects.filter(id__in=by_expiry.filter(recipient=to)[:LOOK_BACK]).values("id") for to in recipients
     )
-    return list(admitted.filter(id__in=first.union(*rest, all=True)))
+    candidates = admitted.filter(id__in=first.union(*rest, all=True))
+    return threads.latest(candidates, TURNS_SHOWN, by="admitted_at", each=["recipient", "sandbox"])
 
 
 def to_review(state: State, **conditions: Any) -> QuerySet[Message]:

@@ -52,8 +52,16 @@ def test_a_double_tap_decides_one_card_and_nothing_moves(caller, visit):
             cards.nth(index).get_by_text(f"was {'approved' if verdict == 'Approve' else 'denied'} by ada.").wait_for()
             assert (still_held(), page.evaluate(PLACES)) == (held[index + 1 :], places)
 
-        for index in (4, 5):
-            cards.nth(index).get_by_label("Tick this message").check()
+        # The tick is brought to where the bar's Approve will appear.
+        tick = cards.nth(4).get_by_label("Tick this message")
+        page.evaluate("top => scrollBy(0, top)", centre(tick)[1] - (PHONE["height"] - 45))
+        page.clock.set_fixed_time(datetime.now(UTC) + timedelta(seconds=1))
+        tap_twice(page, tick, 100)
+        assert page.evaluate("([x, y]) => document.elementFromPoint(x, y).innerText", centre(tick)) == "Approve ticked"
+        assert page.locator("#several").get_attribute("aria-busy") is None
+        page.clock.set_fixed_time(datetime.now(UTC) + timedelta(seconds=3))
+        cards.nth(5).get_by_label("Tick this message").check()
+        page.clock.set_fixed_time(datetime.now(UTC) + timedelta(seconds=5))
         tap_twice(page, named(page, "Approve ticked"), 800)
         page.get_by_text("2 messages of agent-1 approved by ada.").wait_for()
         assert (still_held(), page.evaluate(PLACES)) == (held[6:], places)

@@ -48,17 +48,21 @@
     }
   });
 
-  // A double tap whose first half opens a page must not press a button on that page, which nobody has read.
+  // The first half of a double tap can put a button under the finger, by opening a page or showing the bar for ticked
+  // messages. The second half must not press that button.
 
   const DOUBLE_TAP_MS = 1000;
   const FINGER_PX = 30;
-  let tapBeforeThisPage = JSON.parse(sessionStorage.getItem("smsguard.tap"));
-  document.addEventListener("input", () => (tapBeforeThisPage = null));
+  let lastTap = JSON.parse(sessionStorage.getItem("smsguard.tap"));
+  let lastPressed = null;
+  document.addEventListener("input", ({ target }) => target.type === "checkbox" || (lastTap = null));
   document.addEventListener("click", (event) => {
     if (!event.detail) return; // It came from the keyboard.
-    const [tap, earlier] = [{ x: event.clientX, y: event.clientY, at: Date.now() }, tapBeforeThisPage];
-    const isRepeat = earlier && tap.at - earlier.at < DOUBLE_TAP_MS && Math.hypot(tap.x - earlier.x, tap.y - earlier.y) < FINGER_PX;
-    if (isRepeat && event.target.closest("button")?.form?.method === "post") event.preventDefault();
+    const tap = { x: event.clientX, y: event.clientY, at: Date.now() };
+    const button = event.target.closest("button");
+    const isSecondHalf = lastTap && tap.at - lastTap.at < DOUBLE_TAP_MS && Math.hypot(tap.x - lastTap.x, tap.y - lastTap.y) < FINGER_PX;
+    if (isSecondHalf && button !== lastPressed && button?.form?.method === "post") return event.preventDefault();
+    [lastTap, lastPressed] = [tap, button];
     sessionStorage.setItem("smsguard.tap", JSON.stringify(tap));
   }, true);
 
