@@ -89,7 +89,9 @@ def test_a_mangled_address_is_never_a_crash(add_agent):
 
 
 def test_the_number_of_queries_does_not_grow_with_the_rows(add_agent):
-    fill(add_agent)
+    # From two agents on, the page that erases a push user asks whose user it is.
+    for index in (0, 1):
+        fill(add_agent, index)
     operator = Person("operator")
     paths = [*crawl(operator), f"{LIST}?q=4155550142"]
 
@@ -99,7 +101,7 @@ def test_the_number_of_queries_does_not_grow_with_the_rows(add_agent):
         return len(captured)
 
     before = {path: queries(path) for path in paths}
-    for index in (1, 2):
+    for index in (2, 3):
         fill(add_agent, index)
 
     assert {path: queries(path) for path in paths} == before
