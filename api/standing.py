@@ -11,6 +11,7 @@ from django.utils import timezone
 from ledger.models import Attempt, Message
 from ledger.providers import reasons
 from ledger.recipients import opt_outs
+from ledger.sending import successors
 from ledger.sending.decision import Decision
 from ledger.states import Halt, Hold, State, Succession
 
@@ -82,11 +83,9 @@ def _explain(standing: Standing) -> None:
 
 
 def _sent_before(message: Message) -> Message | None:
-    while message.succession in (Succession.NEW_WORDING, Succession.EDIT):
-        message = cast(Message, message.predecessor)
-        if message.state in (State.ACCEPTED, State.DELIVERED):
-            return message
-    return None
+    is_reworded = message.succession in (Succession.NEW_WORDING, Succession.EDIT)
+    earlier = successors.earlier_wording(message) if is_reworded else None
+    return earlier if earlier and earlier.state in (State.ACCEPTED, State.DELIVERED) else None
 
 
 def _is_opted_out(message: Message) -> bool:

@@ -132,7 +132,8 @@ def resend(
     check_note(note)
     with open_book(original.agent_id) as book:
         [original] = book.messages([original.id])
-        _check_resendable(book, original)
+        chain = successors.chain(book, original)
+        _check_resendable(book, chain)
         copy = drafts.copy_of(
             book,
             original,
@@ -145,7 +146,7 @@ def resend(
         confirmed = successors.chain(book, holder) if holder else []
         if holder and original not in confirmed and holder.id != despite:
             raise KeyTaken(holder.id)
-        successors.link(book, original, copy, Succession.RESEND)
+        successors.link(book, chain[-1], copy, Succession.RESEND)
         _retire_original(book, original)
         _pass_guards(book, copy, confirmed=[original, *confirmed])
         for message in (original, copy):
@@ -153,9 +154,20 @@ def resend(
     return copy
 
 
-def _check_resendable(book: Book, original: Message) -> None:
-    if original.successor_id:
-        raise NotPossible("It has been resent already. To send a third, resend the second.")
+def is_superseded(original: Message) -> bool:
+    """Say whether a resend, or a later message that has not ended unsent, stands in its place."""
+    later = original.successor
+    return later is not None and (_stands_in(later) or is_superseded(later))
+
+
+def _stands_in(successor: Message) -> bool:
+    return successor.succession == Succession.RESEND or successor.state not in NOT_SENT
+
+
+def _check_resendable(book: Book, chain: list[Message]) -> None:
+    original, *later = chain
+    if any(map(_stands_in, later)):
+        raise NotPossible("It has been resent or replaced already. To send another, resend the newest.")
     if original.state not in RESENDABLE or any(attempt.lease_until for attempt in book.attempts(original)):
         raise NotPossible("It is still on its way, so it cannot be resent.")
 

@@ -108,7 +108,7 @@ class MessageAdmin(ReadOnlyAdmin):
             "actions": bulk.for_message(request, row),
             "evidence": reading.evidence(row.provider, row.changed_at) if row.state == State.UNKNOWN else "",
             "awaits_price": row.channel == Channel.SMS and row.state in WENT_OUT,
-            "resendable": row.state in review.RESENDABLE and not row.successor_id and row.recipient,
+            "resendable": row.state in review.RESENDABLE and not review.is_superseded(row) and row.recipient,
         }
 
     def filtered(self, request: HttpRequest) -> QuerySet[Message]:

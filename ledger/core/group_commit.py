@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
 from ledger.core.book import Book, open_transaction
+from ledger.core.store import gave_up_on_a_lock
 from ledger.errors import Overloaded
 from ledger.models import Attempt, Message
 
@@ -32,8 +33,8 @@ DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
 MOST_ITEMS_PER_COMMIT = 200
 # Work that has not begun after this many seconds is withdrawn, so an overloaded server claims nothing.
 LONGEST_QUEUE_WAIT = 5
-# With nothing else to do, the committer queues this long for an agent's lock. After STUCK_AFTER it only looks now
-# and then, so that others are not kept waiting behind it.
+# With nothing else to do, the committer queues this long for an agent's lock. After STUCK_AFTER it mostly only
+# looks, so that others are not kept waiting behind it.
 LOCK_WAIT = 0.05
 STUCK_AFTER = 0.2
 LOOK_AGAIN_AFTER = 0.02
@@ -75,6 +76,7 @@ class _Committer:
         # In the order of the agents' next turns.
         self._waiting: dict[int, deque[_Work]] = {}
         self._locked_since: dict[int, float] = {}
+        self._queued_at = 0.0
         threading.Thread(target=self._serve, name="group-commit", daemon=True).start()
 
     def _serve(self) -> None:
@@ -121,7 +123,9 @@ class _Committer:
 
     def _commit(self, works: list[_Work]) -> None:
         agent_ids = sorted({work.agent_id for work in works}, key=self._is_stuck)
-        wait = 0 if self._waiting or self._is_stuck(agent_ids[0]) else LOCK_WAIT
+        lately_queued = time.monotonic() < self._queued_at + STUCK_AFTER
+        wait = 0 if self._waiting or (self._is_stuck(agent_ids[0]) and lately_queued) else LOCK_WAIT
+        self._queued_at = time.monotonic() if wait else self._queued_at
         transaction = None
         results: dict[_Work, list[Any]] = {}
         try:
@@ -129,6 +133,9 @@ class _Committer:
                 works = self._begin(works, transaction.books)
                 results = _run(works, transaction.books)
         except DATABASE_TROUBLE as error:
+            if gave_up_on_a_lock(error):
+                self._go_around_a_lock(works)
+                return
             connection.close()
             if results and transaction and transaction.witness:
                 self._find_out(transaction.witness, results, error)
@@ -155,6 +162,15 @@ class _Committer:
                 self._locked_since.setdefault(work.agent_id, time.monotonic())
         self._put_back([work for work in works if work.agent_id not in books])
         return [work for work in works if work.agent_id in books and work.begin()]
+
+    def _go_around_a_lock(self, works: list[_Work]) -> None:
+        """Someone holds another of an agent's rows. Find out whose, and let the other agents go on."""
+        agent_ids = {work.agent_id for work in works}
+        if len(agent_ids) == 1:
+            self._put_back(works)
+            return
+        for agent_id in agent_ids:
+            self._commit([work for work in works if work.agent_id == agent_id])
 
     def _try_again(self, works: list[_Work], error: Exception) -> None:
         """Nothing was claimed, and anything else that a verb does is safe to do twice."""

@@ -138,7 +138,8 @@ def hold_waiting(book: Book, message: Message, reason: Hold) -> None:
 
 def halt(book: Book, message: Message, reason: Halt, detail: str = "") -> None:
     """Make no further call. What is in flight, or may have gone out, still ends as it really did."""
-    message.halt, message.holds = reason, None
+    # A replay mends a template, and must then meet the holds that the message was made with.
+    message.halt, message.holds = reason, message.holds if reason == Halt.BROKEN_TEMPLATE else None
     book.save(message)
     conclude(book, message)
     if detail and message.code == reason:

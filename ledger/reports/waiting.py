@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q, QuerySet, prefetch_related_objects
 from django.utils import timezone
 
 from ledger import ids
@@ -14,7 +14,7 @@ from ledger.core import store
 from ledger.models import Agent, Message, Run, Tally
 from ledger.reports import threads
 from ledger.reports.prices import Prices
-from ledger.sending import guards, history, limits
+from ledger.sending import guards, history, limits, successors
 from ledger.sending.sequence import MOST_PER_RUN
 from ledger.states import Hold, State
 
@@ -93,7 +93,7 @@ def with_context(messages: Sequence[Message]) -> list[Held]:
     replies = threads.latest_replies(recipients, TURNS_SHOWN)
     of_runs = admitted.filter(run__in={message.run_id for message in messages})
     in_runs = threads.latest(of_runs, TURNS_SHOWN, by="admitted_at", each=["run"])
-    predecessors = Message.objects.in_bulk({message.predecessor_id for message in messages} - {None})
+    prefetch_related_objects(messages, "predecessor__predecessor")
     tallies = Tally.objects.in_bulk({message.agent_id for message in messages})
     in_the_hour = _texts_in_the_hour([m for m in messages if Hold.RECIPIENT_LIMIT in (m.holds or ())], now)
 
@@ -107,7 +107,7 @@ def with_context(messages: Sequence[Message]) -> list[Held]:
             message=message,
             holds=_holds_now(message),
             estimate=prices.estimate(message),
-            predecessor=predecessors.get(message.predecessor_id),
+            predecessor=successors.earlier_wording(message) or message.predecessor,
             thread=threads.merge(to_them, from_them, TURNS_SHOWN),
             in_run=[other for other in in_runs if other.run_id == message.run_id and other != message],
             usage=limits.usage(message.agent, tallies[message.agent_id], day) if over_the_day else None,

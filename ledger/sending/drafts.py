@@ -71,8 +71,8 @@ def draft(book: Book, request: Request, run_id: UUID, key: str) -> Draft:
     """Build the message. Raises Invalid or NoProvider if this agent cannot send it."""
     _check_against_agent(book.agent, request)
     message = new_message(book, request, run_id, key)
-    if request.send_at:
-        message.send_at = booked_time(book, request, message)
+    message.send_at = booked_time(book, request, message)
+    if message.send_at:
         schedule.check_range(message.send_at, book.now)
         message.expires_at += max(message.send_at, book.now) - book.now
     if not request.template:
@@ -93,9 +93,10 @@ def draft(book: Book, request: Request, run_id: UUID, key: str) -> Draft:
     return Draft(message, content.render(message, template))
 
 
-def booked_time(book: Book, request: Request, message: Message) -> datetime:
+def booked_time(book: Book, request: Request, message: Message) -> datetime | None:
     """Return the instant that the request's `send_at` means for the message's recipient."""
-    assert request.send_at
+    if request.send_at is None:
+        return None
     is_local = request.time_zone == schedule.RECIPIENTS_ZONE
     zones = Facts(book.transaction, []).time_zones(message) if is_local else ()
     return schedule.instant(request.send_at, request.time_zone, zones)

@@ -16,7 +16,7 @@ LOOK_ALIKE_WINDOW = timedelta(minutes=10)
 _COLUMNS = (
     *("id", "agent_id", "run_id", "step_id", "channel", "recipient", "sandbox", "urgent", "state", "halt"),
     *("created_at", "changed_at", "admitted_at", "send_at", "due_at", "left_at"),
-    *("fingerprint", "title", "text", "redacted_at"),
+    *("fingerprint", "title", "text", "redacted_at", "sensitive", "last_repeat_at"),
 )
 _DID_NOT_ARRIVE = NOT_SENT | {State.HELD, State.DEAD, State.UNDELIVERED}
 
@@ -77,10 +77,13 @@ def look_alikes(message: Message, span: Span, others: list[Message], now: dateti
 
 
 def _reach_the_same_device(message: Message, other: Message) -> bool:
-    """A handset is one for all live agents. A push's user id, and the sandbox, are each agent's own."""
+    """A handset is one for all live agents. A push's user id, and the sandbox, are each agent's own.
+
+    So is a secret, which another agent could otherwise guess at until it was held.
+    """
     if other.agent_id == message.agent_id:
         return True
-    return message.channel == Channel.SMS and not message.sandbox and not other.sandbox
+    return message.channel == Channel.SMS and not message.sandbox and not other.sandbox and not other.sensitive
 
 
 def _is_a_further_page(message: Message, other: Message) -> bool:
@@ -95,7 +98,7 @@ def last_ahead(message: Message, others: list[Message]) -> Message | None:
         other
         for other in others
         if other.agent_id == message.agent_id
-        and _keeps_its_place(other)
+        and _had_its_answer(other, message)
         and (other.urgent or not message.urgent)
         and place_in_line(other) < place
     ]
@@ -106,9 +109,14 @@ def place_in_line(message: Message) -> tuple[datetime, int]:
     return message.admitted_at or message.created_at, message.id.int
 
 
-def _keeps_its_place(message: Message) -> bool:
-    """A text whose first call is still keeping its caller waiting has no order among those asked for meanwhile."""
-    return message.state == State.QUEUED or (message.state == State.SENDING and message.changed_at > message.created_at)
+def _had_its_answer(earlier: Message, later: Message) -> bool:
+    """Say whether the earlier is on its way, and its caller had been told so when the later was asked for.
+
+    A first call that is still in flight has not been answered, unless a repeat of it was.
+    """
+    if earlier.state != State.SENDING:
+        return earlier.state == State.QUEUED
+    return earlier.changed_at > earlier.created_at or (earlier.last_repeat_at or later.created_at) < later.created_at
 
 
 def _span(message: Message, now: datetime) -> Span:

@@ -20,18 +20,33 @@ def answer_or_reword(claim: Claim, first: Message, facts: Facts) -> Decision:
     """Treat the call as a repeat, unless it has other words and either comes late or gives a reason."""
     chain = successors.chain(claim.book, first)
     own = successors.under_key(chain)
-    is_late = _ended_long_ago(claim.book, own[-1])
-    has_reason = bool(claim.request.why_again) and successors.may_ask_again(chain[-1])
-    if not (is_late or has_reason) or _says_the_same(claim, own):
-        return answer(claim, successors.spoken_for(own))
+    standing = successors.standing(own)
+    if claim.request.why_again and successors.may_ask_again(chain[-1]):
+        # A correction may go back to words that were used before.
+        is_new = not _says_the_same(claim, [standing, own[-1]]) or _is_for_another_time(claim, [standing, own[-1]])
+    else:
+        is_new = _ended_long_ago(claim.book, own[-1]) and not _says_the_same(claim, own)
+    if not is_new:
+        return answer(claim, _spoken_for(claim, own))
     message = claim.draft().message
     message.holds, message.why_again = [Hold.NEW_WORDING], claim.request.why_again
     message.sensitive |= own[-1].sensitive
     decision = new_messages.admit(claim, facts, after=chain[-1])
-    if decision.stored and (own[-1].state, own[-1].succession) == (State.HELD, Succession.NEW_WORDING):
+    if decision.stored and standing.state == message.state == State.HELD and successors.supersedes(claim.book, message):
         # Otherwise an approver could let both go.
-        progress.halt_and_note(claim.book, own[-1], Halt.REPLACED)
+        progress.halt_and_note(claim.book, standing, Halt.REPLACED)
     return decision
+
+
+def _spoken_for(claim: Claim, own: list[Message]) -> Message:
+    """Choose the message that a repeat hears of. An operator's resend is only mentioned on its original."""
+    if len(own) == 1:
+        return own[0]
+    heard = own[-1] if words.has_wording(own[-1], claim.request.wording()) else successors.standing(own)
+    place = own.index(heard)
+    while place and own[place].succession == Succession.RESEND:
+        place -= 1
+    return own[place]
 
 
 def _ended_long_ago(book: Book, message: Message) -> bool:
@@ -45,6 +60,11 @@ def _says_the_same(claim: Claim, earlier: list[Message]) -> bool:
     if any(words.has_wording(message, wording) for message in earlier):
         return True
     return any(words.are_alike(claim.draft().message, message) for message in earlier)
+
+
+def _is_for_another_time(claim: Claim, earlier: list[Message]) -> bool:
+    request = claim.request
+    return all(drafts.booked_time(claim.book, request, message) != message.send_at for message in earlier)
 
 
 def answer(claim: Claim, message: Message) -> Decision:

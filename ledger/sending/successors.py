@@ -7,7 +7,7 @@ from ledger import ids
 from ledger.core import progress
 from ledger.core.book import Book
 from ledger.models import Message
-from ledger.states import WAITING, Halt, State, Succession
+from ledger.states import NOT_SENT, WAITING, Halt, State, Succession
 
 # How often a caller may ask, with `why_again`, for other words under one key.
 MOST_TIMES_ASKED_AGAIN = 3
@@ -25,16 +25,32 @@ def chain(book: Book, first: Message) -> list[Message]:
     return messages
 
 
+def past(book: Book, message: Message) -> list[Message]:
+    """Return all that the message follows from, nearest first."""
+    messages = [message]
+    while messages[-1].predecessor_id:
+        messages += book.messages([messages[-1].predecessor_id])
+    return messages[1:]
+
+
 def under_key(messages: list[Message]) -> list[Message]:
     """Keep those of a chain that are for the key which its first message claimed, and not for another recipient."""
     first, *rest = messages
     return [first, *(m for m in rest if not m.recipient or natural_key(m) == first.dedupe_key)]
 
 
-def spoken_for(messages: list[Message]) -> Message:
-    """Choose the message that a repeat of the key hears of. An operator's resend is only mentioned on its original."""
-    first, *rest = messages
-    return next((message for message in reversed(rest) if message.succession != Succession.RESEND), first)
+def standing(messages: list[Message]) -> Message:
+    """Choose the latest that has gone out or still may. If all have ended unsent, choose the last."""
+    return next((message for message in reversed(messages) if message.state not in NOT_SENT), messages[-1])
+
+
+def earlier_wording(message: Message) -> Message | None:
+    """Find the message under the same key that this one corrects or follows, without a book."""
+    key, earlier = natural_key(message), []
+    while message.predecessor:
+        message = message.predecessor
+        earlier += [message] if natural_key(message) == key else []
+    return standing(earlier[::-1]) if earlier else None
 
 
 def natural_key(message: Message) -> str:
@@ -53,7 +69,7 @@ def holder_of_key(book: Book, message: Message) -> Message | None:
 
 
 def link(book: Book, original: Message, successor: Message, why: Succession) -> None:
-    """Add the successor to the book. It claims its own recipient's key where that is free."""
+    """Add the successor after `original`, which ends its chain. It claims its own key where that is free."""
     is_taken = holder_of_key(book, successor) is not None
     successor.dedupe_key = ids.successor_key(original.id) if is_taken else natural_key(successor)
     successor.predecessor_id, successor.succession = original.id, why
@@ -72,11 +88,15 @@ def make_way(book: Book, original: Message) -> None:
 
 
 def stop_predecessors(book: Book, message: Message) -> None:
-    """Stop the earlier wordings that still wait, now that a person has let this one go in their place."""
-    while message.predecessor_id and message.succession in (Succession.NEW_WORDING, Succession.EDIT):
-        [earlier] = book.messages([message.predecessor_id])
-        if earlier.recipient != message.recipient:
-            return
-        if earlier.state in WAITING or earlier.state == State.SENDING or earlier.due_at:
+    """Stop the earlier wordings that could still go out, now that this one goes in their place."""
+    if not message.predecessor_id or not supersedes(book, message):
+        return
+    for earlier in past(book, message):
+        may_be_called = progress.is_unfinished(book, earlier) and (not earlier.halt or earlier.state == State.DEAD)
+        if may_be_called and natural_key(earlier) == natural_key(message):
             progress.halt_and_note(book, earlier, Halt.REPLACED)
-        message = earlier
+
+
+def supersedes(book: Book, message: Message) -> bool:
+    """A run that smsguard opened is shared by every conversation with that person, so other words may be another's."""
+    return book.run(message).closes_at is None

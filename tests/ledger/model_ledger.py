@@ -111,6 +111,7 @@ class Model:
         lately = theirs.filter(left_at__gt=timezone.now() - timedelta(minutes=9)).exclude(id__in=self.marked_not_sent)
         for twin in lately.exclude(state=State.UNDELIVERED):
             same = self.text_of[twin.id] == self.text_of[message.id]
+            same &= twin.agent_id == message.agent_id or not (twin.sensitive or message.sensitive)
             assert not same or {twin.id, message.id} & self.twins_allowed, "the same text twice"
 
     def _make(self, call, behaviour, save):

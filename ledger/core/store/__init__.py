@@ -9,11 +9,11 @@ import threading
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from ledger.core.store.base import StaleWrite, Standing, Store, Write
-from ledger.core.store.postgresql import PostgreSQLStore
+from ledger.core.store.postgresql import PostgreSQLStore, gave_up_on_a_lock
 from ledger.core.store.sqlite import SQLiteStore
 from ledger.core.store.tables import as_json, table
 
-__all__ = ["StaleWrite", "Standing", "Store", "Write", "as_json", "connect", "table"]
+__all__ = ["StaleWrite", "Standing", "Store", "Write", "as_json", "connect", "gave_up_on_a_lock", "table"]
 
 _this_thread = threading.local()
 

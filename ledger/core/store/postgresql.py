@@ -16,11 +16,18 @@ _LOCK = """
     SELECT agent_id FROM ledger_tally, (
         SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true),
             set_config('plan_cache_mode', 'force_generic_plan', true),
-            set_config('idle_in_transaction_session_timeout', '10s', true)) AS settings
+            set_config('idle_in_transaction_session_timeout', '10s', true),
+            set_config('lock_timeout', %s, true)) AS settings
     WHERE agent_id = ANY (ARRAY (SELECT json_array_elements_text(%s::json)::bigint))
     ORDER BY agent_id FOR NO KEY UPDATE OF ledger_tally"""
 _LOCK_THE_FREE = f"{_LOCK} SKIP LOCKED"
+# How long a transaction that does not wait for every agent waits for any other lock, such as a run's.
+_PATIENCE = "200ms"
 _LOCK_DIGESTS = "SELECT count(pg_advisory_xact_lock(digest::bigint)) FROM json_array_elements_text(%s::json) AS digest"
+
+
+def gave_up_on_a_lock(error: Exception) -> bool:
+    return isinstance(error.__cause__, psycopg.errors.LockNotAvailable)
 
 
 class PostgreSQLStore(Store):
@@ -54,7 +61,10 @@ class PostgreSQLStore(Store):
             return self._cursors[sql].execute(sql, parameters, prepare=True, binary=True).fetchall()
 
     def lock_agents(self, agent_ids: Collection[int], *, wait: float | None) -> list[int]:
-        locked = self.query(_LOCK if wait is None else _LOCK_THE_FREE, [self.pack(agent_ids)])
+        if wait is None:
+            locked = self.query(_LOCK, ["0", self.pack(agent_ids)])
+        else:
+            locked = self.query(_LOCK_THE_FREE, [_PATIENCE, self.pack(agent_ids)])
         if wait and not locked:
             locked = self._wait_for(next(iter(agent_ids)), wait)
         return [agent_id for (agent_id,) in locked]
@@ -62,14 +72,13 @@ class PostgreSQLStore(Store):
     def _wait_for(self, agent_id: int, seconds: float) -> list[Any]:
         try:
             with transaction.atomic():
-                self.session.execute(f"SET LOCAL lock_timeout = {round(seconds * 1000)}", prepare=False)
-                locked = self.query(_LOCK, [self.pack([agent_id])])
-                self.session.execute("SET LOCAL lock_timeout = DEFAULT", prepare=False)
+                self.query(_LOCK, [f"{round(seconds * 1000)}ms", self.pack([agent_id])])
         except OperationalError as error:
-            if isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
+            if gave_up_on_a_lock(error):
                 return []
             raise
-        return locked
+        # Asked again, for its settings.
+        return self.query(_LOCK_THE_FREE, [_PATIENCE, self.pack([agent_id])])
 
     def lock_digests(self, digests: Collection[int]) -> None:
         if digests:

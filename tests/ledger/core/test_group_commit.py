@@ -2,12 +2,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import OperationalError, connection, connections
+from django.db import OperationalError, connection, connections, transaction
 
 from ledger.core import group_commit
 from ledger.core.book import open_book
 from ledger.errors import Overloaded
-from ledger.models import Attempt, Message
+from ledger.models import Attempt, Message, Run
 from tests.support.caller import request, work
 from tests.support.processes import eventually
 
@@ -85,6 +85,20 @@ def test_an_agent_whose_lock_is_held_waits_and_on_postgresql_keeps_no_other_wait
             assert not waiting.done()
 
         assert (sent.result(60)["status"], len(waiting.result(60))) == ("sent", 1)
+
+
+def test_nor_does_a_lock_on_one_of_its_runs(caller, add_agent):
+    other = add_agent()
+    caller.send_another()
+    with ThreadPoolExecutor() as pool:
+        with transaction.atomic():
+            list(Run.objects.select_for_update())
+            waiting, sent = pool.submit(caller.send_another), pool.submit(other.send)
+            if connection.vendor == "postgresql":
+                sent.result(60)
+            assert not waiting.done()
+
+        assert (sent.result(60)["status"], waiting.result(60)["status"]) == ("sent", "sent")
 
 
 @pytest.fixture

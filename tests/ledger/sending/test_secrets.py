@@ -65,3 +65,17 @@ def test_the_guards_still_know_the_words_once_they_are_gone(caller, clock):
     clock.advance(days=2)
 
     assert caller.send(**SECRET)["status"] == "already_sent"
+
+
+def test_another_agent_cannot_guess_at_it_through_the_look_alike_hold(caller, add_agent):
+    caller.send(**SECRET)
+
+    assert add_agent().send(text=CODE, dry_run=True)["would"] == "send"
+
+
+def test_a_replacement_that_comes_to_nothing_keeps_no_words(caller):
+    secret = caller.send(text="Your code is 111-111.", sensitive=True, wait=False)
+    caller.send(step_id="2", text="Hello")
+    caller.send(step_id="2", text=CODE, replaces=secret["id"])
+
+    assert tables_holding("493-817") == set()

@@ -1,13 +1,18 @@
 """A message in place of another: a new wording, an approver's edit and an operator's resend."""
 
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
 import pytest
 
 from ledger.actions import approve, review
 from ledger.core import words
 from ledger.core.book import for_each
 from ledger.errors import KeyTaken, NotPossible
-from ledger.models import Message, Run
-from tests.fakes.script import drop, refuse
+from ledger.models import Message, Run, Template
+from ledger.reports import waiting
+from tests.api.mcp.calling import Host
+from tests.fakes.script import accept, drop, hold, refuse
 from tests.support.caller import NUMBER, number, stored, work
 
 TUESDAY, THURSDAY = "A technician comes on Tuesday.", "A technician comes on Thursday."
@@ -99,6 +104,111 @@ class TestWhyAgain:
         assert caller.send(**WRONG_DATE)["status"] == "sent"
 
 
+class TestCorrections:
+    @pytest.fixture
+    def booked(self, caller, clock):
+        return caller.send(text=TUESDAY, send_at=(clock.now() + timedelta(hours=2)).isoformat())
+
+    def deny(self, answer):
+        assert approve.deny([stored(answer).id], by="ann", reason="No.")[0].done
+        return answer
+
+    def test_a_held_first_wording_gives_way(self, caller):
+        caller.change(require_approval=True)
+        answers = [caller.send(text=TUESDAY), caller.send(**WRONG_DATE)]
+
+        assert [stored(answer).state for answer in answers] == ["cancelled", "held"]
+
+    def test_after_a_denial_each_wording_hears_its_own_fate(self, caller, booked):
+        self.deny(caller.send(**WRONG_DATE))
+
+        assert [caller.send(text=text)["state"] for text in (TUESDAY, THURSDAY, "Other")] == [
+            "queued",
+            "denied",
+            "queued",
+        ]
+
+    def test_after_a_denial_the_first_can_still_be_replaced(self, caller, infrai, booked, clock):
+        self.deny(caller.send(**WRONG_DATE))
+        answers = [caller.send(text="Friday", replaces=booked["id"]) for _ in range(2)]
+        clock.advance(hours=3)
+        work()
+
+        assert ([answer["status"] for answer in answers], texts(infrai)) == (["sent", "already_sent"], ["Friday"])
+
+    def test_after_a_denial_an_unknown_can_still_be_resent_once(self, caller, infrai):
+        infrai.queue(drop())
+        unknown = stored(caller.send(text=TUESDAY))
+        self.deny(caller.send(**WRONG_DATE))
+
+        assert review.resend(unknown, by="olga").state == "queued"
+        with pytest.raises(NotPossible):
+            review.resend(unknown, by="olga")
+
+    def test_a_denial_cannot_be_washed_out_through_a_refused_replacement(self, caller, infrai):
+        caller.send(text=TUESDAY)
+        denied = self.deny(caller.send(**WRONG_DATE))
+        refused = caller.send(text=THURSDAY, to="+881612345678", replaces=denied["id"])
+        caller.send(text=THURSDAY, replaces=refused["id"])
+
+        assert (refused["status"], texts(infrai)) == ("rejected", [TUESDAY])
+
+    def test_one_whose_template_was_broken_still_needs_its_approver(self, caller, infrai):
+        Template.objects.create(name="note", text="{")
+        caller.send(text=TUESDAY)
+        dead = stored(caller.send(text=None, template="note", why_again="Wrong."))
+        Template.objects.update(text=THURSDAY)
+
+        assert review.replay([dead.id], by="olga")[0].message.holds == ["new_wording"]
+
+    def test_the_first_is_stopped_through_any_chain(self, caller, infrai, booked, clock):
+        held = caller.send(**WRONG_DATE)
+        approve_as_shown(caller.send(text="Friday", replaces=held["id"]))
+        clock.advance(hours=3)
+        work()
+
+        assert texts(infrai) == ["Friday"]
+
+    def test_a_lost_call_that_turns_out_refused_does_not_follow_its_correction(self, caller, infrai, clock):
+        infrai.queue(hold(refuse("RATE_LIMIT_USER")))
+        with ThreadPoolExecutor() as pool:
+            pool.submit(caller.send, text=TUESDAY)
+            infrai.wait_for_calls(1)
+            clock.advance(300)
+            work()
+            approve_as_shown(caller.send(**WRONG_DATE))
+            infrai.release()
+        clock.advance(120)
+        work(2)
+
+        assert texts(infrai) == [THURSDAY]
+
+    def test_a_reason_can_move_a_booking_or_go_back_to_earlier_words(self, caller, booked):
+        moved = caller.send(text=TUESDAY, why_again="It should go now.")
+        approve_as_shown(caller.send(**WRONG_DATE))
+
+        assert (moved["status"], caller.send(text=TUESDAY, why_again="Tuesday after all.")["status"]) == (
+            "held",
+            "held",
+        )
+
+    def test_the_card_shows_the_wording_that_stands(self, caller, booked):
+        caller.send(**WRONG_DATE)
+        [card] = waiting.with_context([stored(caller.send(text="Friday", why_again="Wrong again."))])
+
+        assert card.predecessor.text == TUESDAY
+
+    def test_with_no_run_id_another_conversations_text_is_left_alone(self, caller, infrai, clock):
+        host = Host(caller)
+        host.send(text="Dentist at 9.", send_at=(clock.now() + timedelta(hours=2)).isoformat())
+        answers = [host.send(text=text, why_again="It is about something else.") for text in ("Parcel", "Invoice")]
+        approve_as_shown(answers[0])
+        clock.advance(hours=3)
+        work()
+
+        assert (texts(infrai), stored(answers[1]).state) == (["Parcel", "Dentist at 9."], "held")
+
+
 class TestEdits:
     @pytest.fixture
     def held(self, caller):
@@ -119,6 +229,12 @@ class TestEdits:
         with pytest.raises(NotPossible):
             approve.approve_edited(held, held.holds, text=THURSDAY, by="ann")
         assert not approve.approve({held.id: held.holds}, by="bob")[0].done
+
+    def test_the_host_can_replace_it_by_the_id_that_it_knows(self, caller, held):
+        edited = approve.approve_edited(held, held.holds, text=THURSDAY, by="ann")
+        answer = caller.send(text="Friday", replaces=str(held.id))
+
+        assert (answer["status"], Message.objects.get(id=edited.id).state) == ("held", "cancelled")
 
     def test_the_new_words_meet_the_guards(self, add_agent, held):
         add_agent().send(text=THURSDAY)
@@ -155,6 +271,15 @@ class TestACorrectedNumber:
 
         assert caller.send(to=number(1))["id"] == held["id"]
         assert caller.send()["to"] == NUMBER
+        work()
+        assert "went out" not in caller.look(held)["hint"]
+
+    def test_a_replacement_cannot_carry_a_resend_back_to_a_key_that_had_its_text(self, caller, infrai):
+        infrai.queue(accept(), refuse("INVALID_ARGUMENT"))
+        copy = review.resend(stored(caller.send()), by="olga", to=number(1))
+        work()
+
+        assert (caller.send(text=THURSDAY, replaces=str(copy.id))["not_replaced"], len(infrai.calls)) == (True, 2)
 
 
 def test_a_resend_can_mend_the_sender(caller, infrai):

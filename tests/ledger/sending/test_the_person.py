@@ -164,6 +164,16 @@ class TestOrder:
             "in_line",
         )
 
+    def test_a_call_in_flight_blocks_once_a_repeat_of_it_has_had_its_answer(self, caller, infrai):
+        infrai.queue(hold())
+        with ThreadPoolExecutor() as pool:
+            pool.submit(caller.send)
+            infrai.wait_for_calls(1)
+            answers = [caller.send(), caller.send(step_id="2", text="The second")]
+            infrai.release()
+
+        assert [answer["state"] for answer in answers] == ["sending", "queued"]
+
     def test_calls_made_side_by_side_do_not_wait_for_each_other(self, caller, infrai):
         infrai.queue(hold())
         with ThreadPoolExecutor() as pool:
