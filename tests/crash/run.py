@@ -45,7 +45,8 @@ SETTINGS = {
     # Only ever signed for: the fakes deliver their callbacks to loopback.
     "SMSGUARD_PUBLIC_URL": "http://smsguard.example.com",
 }
-DELETE_THE_CLAIM = {"PYTHONPATH": str(Path(__file__).parent / "deleting_the_claim")}
+_BROKEN_PATH = [str(Path(__file__).parent / "deleting_the_claim"), os.environ.get("PYTHONPATH")]
+DELETE_THE_CLAIM = {"PYTHONPATH": os.pathsep.join(filter(None, _BROKEN_PATH))}
 # Each provider's fake, its code for "not now", and its code for a bad number.
 PROVIDERS = {
     "infrai": (FakeInfrai, "RATE_LIMIT_USER", "INVALID_ARGUMENT"),
