@@ -6,10 +6,13 @@ A turn is a list of calls: the arguments of a send_sms, or ASK, which stops the 
 
 import asyncio
 import json
+import shutil
 import subprocess
 from itertools import count
+from pathlib import Path
 
-from tests.recipes.conftest import RECIPES
+from tests.clients.typescript import tsc
+from tests.recipes.listings import listing, run_listing
 
 ASK = {}
 _call_ids = (f"call-{index}" for index in count())
@@ -32,7 +35,6 @@ class LangGraph:
         from langchain_core.messages import AIMessage, ToolMessage
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.types import Command, interrupt
-        from with_langgraph import build_agent
 
         host = self
 
@@ -47,7 +49,8 @@ class LangGraph:
             return interrupt("Go on?")
 
         script = [AIMessage("", tool_calls=[{"name": n, "args": a, "id": i} for n, a, i in _named(t)]) for t in turns]
-        agent = build_agent(Scripted(messages=iter([*script, "Done"])), [ask], checkpointer=InMemorySaver())
+        model = Scripted(messages=iter([*script, "Done"]))
+        agent = run_listing("LangGraph", model=model, other_tools=[ask], checkpointer=InMemorySaver()).agent
         config = {"configurable": {"thread_id": next(_call_ids)}}
         state = agent.invoke({"messages": [("user", "Escalate")], "ticket": ticket}, config)
         while "__interrupt__" in state:
@@ -65,7 +68,6 @@ class OpenAIAgents:
     async def _run(self, ticket, turns):
         from agents import Runner, RunState, function_tool, set_trace_processors, set_tracing_disabled
         from agents.testing import ScriptedModel, assistant_message, function_call
-        from with_openai_agents import build_agent
 
         set_tracing_disabled(True)
         set_trace_processors([])
@@ -76,7 +78,7 @@ class OpenAIAgents:
 
         script = [[function_call(n, a, call_id=i) for n, a, i in _named(turn)] for turn in turns]
         model = ScriptedModel([*script, [assistant_message("Done")]])
-        agent = build_agent(model, [ask])
+        agent = run_listing("OpenAI Agents SDK", model=model, other_tools=[ask]).agent
         result = await Runner.run(agent, "Escalate", context={"ticket": ticket})
         while result.interruptions:
             self.resumes += 1
@@ -97,45 +99,41 @@ class PydanticAI:
         from pydantic_ai import DeferredToolRequests, DeferredToolResults, Tool
         from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
         from pydantic_ai.models.function import FunctionModel
-        from with_pydantic_ai import Ticket, build_agent
 
         script = iter([*([ToolCallPart(*call) for call in _named(turn)] for turn in turns), [TextPart("Done")]])
 
         def model(messages, info):
-            self.arguments = list(info.function_tools[0].parameters_json_schema["properties"])
+            self.arguments = list(info.function_tools[-1].parameters_json_schema["properties"])
             return ModelResponse(next(script))
 
         ask = Tool(lambda: "Yes", name="ask", requires_approval=True)
-        agent = build_agent(FunctionModel(model), [ask], output_type=[str, DeferredToolRequests])
-        result = await agent.run("Escalate", deps=Ticket(ticket))
+        agent = run_listing("Pydantic AI", model=FunctionModel(model), other_tools=[ask]).agent
+        options = {"deps": ticket, "output_type": [str, DeferredToolRequests]}
+        result = await agent.run("Escalate", **options)
         while isinstance(result.output, DeferredToolRequests):
             self.resumes += 1
             approved = DeferredToolResults(approvals={call.tool_call_id: True for call in result.output.approvals})
             history = result.all_messages()
-            result = await agent.run(message_history=history, deferred_tool_results=approved, deps=Ticket(ticket))
+            result = await agent.run(message_history=history, deferred_tool_results=approved, **options)
         parts = [part for message in result.all_messages() for part in message.parts]
         return _answers(part.model_response_str() for part in parts if isinstance(part, ToolReturnPart))
 
 
 class FunctionCalling:
     def run(self, ticket, *turns):
-        from with_function_calling import SEND_SMS, run_send_sms
+        recipe = run_listing("Function calling", ticket=ticket)
+        self.arguments = list(recipe.offered[0]["function"]["parameters"]["properties"])
+        return _answers(recipe.tools.call("send_sms", json.dumps(arguments)) for turn in turns for arguments in turn)
 
-        self.arguments = list(SEND_SMS["parameters"]["properties"])
-        return _answers(run_send_sms(arguments, ticket) for turn in turns for arguments in turn)
 
-
-class Node:
-    SCRIPT = """
-        const [recipe, runId, turns] = process.argv.slice(1);
-        const { sendSms } = await import(recipe);
-        for (const turn of JSON.parse(turns)) {
-          const answers = await Promise.all(turn.map((call) => sendSms({ runId, purpose: "escalation" }, call)));
-          answers.forEach((answer) => console.log(JSON.stringify(answer)));
-        }
-    """
+class VercelAI:
+    def __init__(self, built):
+        self.script = shutil.copy(Path(__file__).with_name("vercel_host.mjs"), built)
+        if not (built / "recipe.js").exists():
+            (built / "recipe.ts").write_text(listing("Vercel AI SDK", "ts"))
+            tsc(built, "--strict", "--skipLibCheck", "--module", "nodenext", "--noEmitOnError", "recipe.ts")
 
     def run(self, ticket, *turns):
-        recipe = (RECIPES / "send_sms.mjs").as_uri()
-        command = ["node", "--input-type=module", "--eval", self.SCRIPT, recipe, ticket, json.dumps(turns)]
-        return _answers(subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines())
+        command = ["node", self.script, json.dumps([ticket, [_named(turn) for turn in turns]])]
+        self.arguments, shown = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+        return _answers(shown)

@@ -1,12 +1,8 @@
-import re
-from types import SimpleNamespace
-
 import pytest
 
 from ledger.models import Message
-from tests.recipes.conftest import RECIPES
-from tests.recipes.gate import BAD_GATEWAY, HANG_UP, LOSE_ANSWER
-from tests.recipes.hosts import ASK, FunctionCalling, LangGraph, Node, OpenAIAgents, PydanticAI
+from tests.clients.gate import BAD_GATEWAY, HANG_UP, LOSE_ANSWER
+from tests.recipes.hosts import ASK, FunctionCalling, LangGraph, OpenAIAgents, PydanticAI, VercelAI
 from tests.support.caller import NUMBER
 
 FRAMEWORKS = [LangGraph, OpenAIAgents, PydanticAI]
@@ -15,10 +11,9 @@ FIRST = {"to": NUMBER, "text": "Ticket 8842 is escalated."}
 REWORDED = {"to": "+1 (415) 555-0142", "text": "We have passed your ticket on!"}
 
 
-@pytest.fixture(params=[*FRAMEWORKS, FunctionCalling, Node])
-def host(request, gate, monkeypatch):
-    monkeypatch.setattr("guarded_sms.time", SimpleNamespace(sleep=lambda seconds: None))
-    return request.param()
+@pytest.fixture(params=[*FRAMEWORKS, FunctionCalling, VercelAI])
+def host(request):
+    return VercelAI(request.getfixturevalue("built")) if request.param is VercelAI else request.param()
 
 
 def statuses(answers):
@@ -51,18 +46,20 @@ def test_a_history_compacted_to_nothing_sends_nothing_more_but_another_ticket_do
     assert (statuses(answers), len(live.texts)) == (["sent", "already_sent", "sent"], 2)
 
 
-@pytest.mark.parametrize("host", [*FRAMEWORKS, FunctionCalling], indirect=True)
-def test_the_model_is_offered_only_the_recipient_and_the_text(host):
+def test_the_model_is_offered_nothing_that_makes_a_key_of_its_own(host):
     host.run(TICKET)
 
-    assert host.arguments == ["to", "text"]
+    assert [name for name in host.arguments if name != "in_reply_to"] == ["to", "text", "why_again"]
 
 
-@pytest.mark.parametrize("host", [LangGraph, OpenAIAgents, FunctionCalling, Node], indirect=True)
+@pytest.mark.parametrize("host", [LangGraph, OpenAIAgents, FunctionCalling, VercelAI], indirect=True)
 def test_ids_that_the_model_makes_up_change_nothing(host, live):
-    made_up = dict.fromkeys(("run_id", "runId", "step_id", "stepId", "purpose", "ticket"), "other")
+    known = dict.fromkeys(("run_id", "step_id", "purpose"), "other")
+    unknown = dict.fromkeys(("runId", "stepId", "ticket"), "other")
+    answers = host.run(TICKET, [FIRST], [REWORDED | known], [REWORDED | unknown])
 
-    assert statuses(host.run(TICKET, [FIRST], [REWORDED | made_up])) == ["sent", "already_sent"]
+    # A framework drops the arguments that it does not know, and the client's own tools refuse them.
+    assert statuses(answers) == ["sent", "already_sent", "already_sent" if type(host) in FRAMEWORKS else "not_sent"]
     assert Message.objects.count() == 1
 
 
@@ -72,8 +69,8 @@ def test_an_unreachable_server_is_tried_again_and_a_lost_answer_sends_once(host,
     assert (statuses(host.run(TICKET, [FIRST])), live.texts) == (["already_sent"], [FIRST["text"]])
 
 
-def test_a_server_that_stays_unreachable_is_not_reported_as_sent_or_unsent(host, live, gate):
-    gate.refuse_connections()
+def test_a_server_that_never_answers_is_not_reported_as_sent_or_unsent(host, live, gate):
+    gate.faults.extend([HANG_UP] * 6)
     [answer] = host.run(TICKET, [FIRST])
 
     assert (answer["status"], "may or may not" in answer["hint"], live.texts) == ("unconfirmed", True, [])
@@ -82,11 +79,10 @@ def test_a_server_that_stays_unreachable_is_not_reported_as_sent_or_unsent(host,
 def test_the_model_reads_what_was_wrong_with_its_call(host):
     [answer] = host.run(TICKET, [FIRST | {"to": "555-0142"}])
 
-    assert (answer["status"], answer["field"]) == ("error", "to")
+    assert (answer["status"], answer["field"]) == ("not_sent", "to")
 
 
-def test_the_page_shows_every_recipe_as_it_is():
-    page = RECIPES.with_suffix(".md").read_text()
-    shown = dict(re.findall(r"\]\(recipes/([\w.]+)\)\n\n```\w+\n(.*?)```", page, re.DOTALL))
+def test_a_correction_goes_to_a_person(host, live):
+    _, second = host.run(TICKET, [FIRST], [REWORDED | {"why_again": "The first had the wrong ticket."}])
 
-    assert shown == {path.name: path.read_text() for path in RECIPES.iterdir() if path.is_file()}
+    assert (second["status"], second["reason"], live.texts) == ("held", "new_wording", [FIRST["text"]])
