@@ -14,7 +14,7 @@ from django.contrib.sessions import middleware as sessions
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.middleware import common
 from django.views import defaults
-from whitenoise import middleware as whitenoise  # type: ignore[import-untyped]
+from whitenoise import middleware as whitenoise
 
 from api import errors
 
