@@ -16,6 +16,8 @@ from tests.support.processes import database_url, eventually
 
 # Several times what the product promises, so that a slow machine passes, and far below the minutes of a hang.
 SOON = 40
+END_OTHER_BACKENDS = """
+    SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s AND pid <> pg_backend_pid()"""
 
 
 @pytest.fixture(params=["direct", "pooler"])
@@ -47,10 +49,10 @@ def read_only():
     name = connection.settings_dict["NAME"]
     with connection.cursor() as cursor:
         cursor.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-        cursor.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s AND pid <> pg_backend_pid()",
-            [name],
-        )
+        # Twice, since a backend that is just starting has read the old setting but is not listed yet.
+        for _ in range(2):
+            time.sleep(0.5)
+            cursor.execute(END_OTHER_BACKENDS, [name])
         try:
             yield
         finally:
