@@ -11,10 +11,13 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    # .ci/run installs PostgreSQL, PgBouncer, Chromium and Node from Debian.
+    # .ci/run installs PostgreSQL, PgBouncer and Chromium from Debian.
     container: python:3.11-bookworm
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
       - run: git config --global --add safe.directory '*'
       - run: .ci/run
