@@ -37,7 +37,11 @@ class Pool:
             raise
 
     def give_back(self, session: Session) -> None:
-        if session.info.transaction_status == TransactionStatus.IDLE and session.autocommit and not session.read_only:
+        if (
+            session.info.transaction_status == TransactionStatus.IDLE
+            and session.autocommit
+            and not session.began_read_only
+        ):
             self._idle.append(session)
         else:
             self._discard(session)

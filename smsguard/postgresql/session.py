@@ -58,7 +58,7 @@ class Session(psycopg.Connection[Any]):
 
     name = ""
     behind_pooler = False
-    read_only = False
+    began_read_only = False
     _parameters: dict[str, Any]
     _timeout: float | None = None
 
@@ -86,7 +86,7 @@ class Session(psycopg.Connection[Any]):
         return session
 
     def _inspect(self) -> None:
-        [(pid, self.read_only)] = self.execute(
+        [(pid, self.began_read_only)] = self.execute(
             "SELECT pg_backend_pid(), current_setting('transaction_read_only')::boolean"
         )
         # A pooler makes up the process id that it gives a client, since no one backend is that client's.
@@ -102,7 +102,7 @@ class Session(psycopg.Connection[Any]):
 
     def is_fit_for_reuse(self) -> bool:
         """Check that the server answers at once. A read-only session is never fit, since it would stay read-only."""
-        if self.read_only:
+        if self.began_read_only:
             return False
         try:
             with self._within(PING_TIMEOUT):

@@ -146,3 +146,10 @@ def test_a_connection_that_was_refused_a_write_is_not_kept(connect):
     assert wrapper.connection.closed
     wrapper.close()
     assert ask(wrapper, "SHOW transaction_read_only") == "off"
+
+
+def test_a_session_shadows_nothing_of_psycopgs_but_its_wait():
+    """An attribute named `read_only`, for one, would make every transaction override the server's read-only mode."""
+    own = {name for name in vars(session.Session) if not name.startswith("__")}
+
+    assert own & set(dir(psycopg.Connection)) == {"wait"}
