@@ -49,7 +49,7 @@ def test_every_limit_is_exact_under_parallel_calls(send_at_once, add_agent, infr
     assert (send_at_once(caller, one_run), len(infrai.accepted)) == ({"sent": 5, "budget": 45}, 5)
     assert send_at_once(caller, one_run) == {"already_sent": 5, "budget": 45}
 
-    many_runs = [request(run_id=n, to=number(n)) for n in range(50)]
+    many_runs = [request(run_id=n, to=number(50 + n)) for n in range(50)]
     heard = send_at_once(add_agent(daily_limit=7), many_runs)
     assert (heard, len(infrai.accepted)) == ({"sent": 7, "daily_limit": 43}, 7)
 
