@@ -78,7 +78,8 @@ class Transaction:
             missing[attempt.message_id].append(attempt)
         self._attempts |= missing
 
-    def write(self) -> None:
+    def write(self) -> list[Model]:
+        """Write all that has changed, and return the rows."""
         self._publish_moves()
         changed = self.rows.changed()
         for row in changed:
@@ -87,10 +88,12 @@ class Transaction:
             if isinstance(row, (Message, Attempt)) and row._state.adding:
                 self.witness = row
         marked = [book.tally for book in self.books.values() if book.has_marked_totals]
-        self.rows.write(list({id(row): row for row in (*changed, *marked)}.values()))
+        written = list({id(row): row for row in (*changed, *marked)}.values())
+        self.rows.write(written)
         if self.events:
             Event.objects.bulk_create(self.events)
             self.events.clear()
+        return written
 
     def _publish_moves(self) -> None:
         messages = self.rows.in_hand(Message)
@@ -185,7 +188,8 @@ class Book:
 
     def write(self) -> None:
         """Write what has changed so far, for code that goes on to read it through the ORM."""
-        self.transaction.write()
+        for row in self.transaction.write():
+            self.rows.watch(row)
 
 
 @contextmanager

@@ -35,7 +35,8 @@ def check_storable(field: str, text: str) -> None:
 
 
 def check(channel: str, title: str, text: str) -> None:
-    if not _VISIBLE.search(text):
+    # By default `regex` lets go of the GIL, which costs a busy server more than the search does.
+    if not _VISIBLE.search(text, concurrent=False):
         raise Invalid("text", "text is blank; give the words to send.")
     # Providers count in UTF-16, where most emoji take two.
     length = len(text.encode("utf-16-le", "surrogatepass")) // 2

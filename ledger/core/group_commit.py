@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
-from ledger.core.book import Book, open_transaction
+from ledger.core.book import Book, Transaction, open_transaction
 from ledger.core.store import gave_up_on_a_lock
 from ledger.errors import Overloaded
 from ledger.models import Attempt, Message
@@ -126,7 +126,7 @@ class _Committer:
         lately_queued = time.monotonic() < self._queued_at + STUCK_AFTER
         wait = 0 if self._waiting or (self._is_stuck(agent_ids[0]) and lately_queued) else LOCK_WAIT
         self._queued_at = time.monotonic() if wait else self._queued_at
-        transaction = None
+        transaction: Transaction | None = None
         results: dict[_Work, list[Any]] = {}
         try:
             with open_transaction(agent_ids, wait=wait) as transaction:
@@ -206,7 +206,7 @@ def _run(works: list[_Work], books: dict[int, Book]) -> dict[_Work, list[Any]]:
     by_verb: dict[Verb[Any, Any], list[_Work]] = defaultdict(list)
     for work in works:
         by_verb[work.verb].append(work)
-    results = {}
+    results: dict[_Work, list[Any]] = {}
     for verb, same_verb in by_verb.items():
         outcomes = iter(verb([(books[work.agent_id], item) for work in same_verb for item in work.items]))
         results |= {work: list(islice(outcomes, len(work.items))) for work in same_verb}

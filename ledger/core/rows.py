@@ -67,4 +67,3 @@ class Rows:
             raise StaleWrite
         for row in rows:
             row._state.adding = False
-            self.watch(row)

@@ -145,12 +145,17 @@ def lacks_area_code(typed: str, region: str | None) -> bool:
     return mobile_length in too_short and len(phonenumbers.national_significant_number(number)) >= _FEWEST_SEARCH_DIGITS
 
 
-@lru_cache(maxsize=4096)
 def region_of(e164: str) -> str:
     """Return the ISO country code; "001" for a worldwide service, and "ZZ" if it is not known.
 
     Where countries share a calling code, a range that is newer than the library's data goes to the main one.
     """
+    # In North America the area code decides, so one number stands for all of its area.
+    return _region_of(f"{e164[:5]}2345678" if e164.startswith("+1") else e164)
+
+
+@lru_cache(maxsize=4096)
+def _region_of(e164: str) -> str:
     number = plans.split(canonical(e164))
     main_region = phonenumbers.region_code_for_country_code(number.country_code or 0)
     return phonenumbers.region_code_for_number(number) or main_region

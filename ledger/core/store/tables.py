@@ -45,8 +45,9 @@ class Table(Generic[M]):
         self.key = [field.attname for field in model._meta.pk_fields]
         self.columns = ", ".join(f'"{name}"' for name in self.kinds)
         self.stamps = [f for f in fields if getattr(f, "auto_now", False) or getattr(f, "auto_now_add", False)]
-        self._makers = [(field.attname, field.get_default) for field in fields if callable(field.default)]
-        self._defaults = {field.attname: field.get_default() for field in fields if not callable(field.default)}
+        computed = [field for field in fields if field.has_default() and callable(field.default)]
+        self._makers = [(field.attname, field.get_default) for field in computed]
+        self._defaults = {field.attname: field.get_default() for field in fields if field not in computed}
         for field in fields:
             is_plain = field.column == field.attname and not field.has_db_default() and not _converts_itself(field)
             if self.kinds[field.attname] not in KNOWN_KINDS or not is_plain:
