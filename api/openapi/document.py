@@ -31,6 +31,7 @@ def finish(result: Json, **_: Any) -> Json:
     result["components"]["securitySchemes"] = {"key": _KEY}
     schemas = result["components"]["schemas"]
     schemas["JsonRpc"] = {"type": "object", "description": "A JSON-RPC 2.0 message.", "required": ["jsonrpc"]}
+    schemas["Health"] = {"type": "object", "properties": {"status": {"enum": ["ok", "degraded"]}}}
     for name in schemas:
         if name.endswith("Request"):
             _describe_leniency(schemas[name])
@@ -98,7 +99,7 @@ def _plain_routes() -> Json:
         parameters=[{"name": name, "in": "header", "schema": _STRING} for name in ("X-Run-Id", "X-Step-Id")],
         requestBody=_json("A request or a notification.", "JsonRpc"),
     )
-    health = _json("It can admit messages.", {"type": "object", "properties": {"status": {"enum": ["ok", "degraded"]}}})
+    health = _json("It can admit messages.", "Health")
     text = {"description": "Prometheus's text format.", "content": {"text/plain": {"schema": _STRING}}}
     metrics = "Prometheus metrics; the bearer token is SMSGUARD_METRICS_TOKEN"
     webhook = {

@@ -40,6 +40,15 @@ _ANSWERS = [
     _answer(State.DEAD, Halt.NO_PROVIDER),
     _answer(State.REJECTED, Halt.COUNTRY_NOT_ALLOWED, used=0),
 ]
+_SENT, _CANCELLED = _ANSWERS[0], _answer(State.CANCELLED, Halt.CANCELLED)
+_AT = _SENT["created_at"]
+_RUN = {"run_id": _SMS["run_id"], "budget": _SENT["budget"], "cost_usd": "0.000000", "unpriced": 0, "created_at": _AT}
+_RUN |= {"states": {"cancelled": 1}, "calls_only_counted": 0}
+_DEVICE = {"user_id": "user-17", "device_id": "iphone", "platform": "apns"}
+_LIVE_DEVICE = _DEVICE | {"token_end": "4b2a76", "time_zone": None, "registered_at": _AT}
+_REPLY = {"id": "01a3f6b3-0e11-7a30-9d52-3be1f0c4a7d9", "from": _SMS["to"], "to": None, "text": "YES"}
+_REPLY |= {"received_at": _AT, "run_id": _SMS["run_id"], "in_reply_to": _SENT["id"], "metadata": None}
+_EVENT = {"id": "evt_7_3", "type": "reply.received", "timestamp": _AT, "data": _REPLY}
 
 BY_SCHEMA: dict[str, Json] = {
     "SmsRequest": {
@@ -49,10 +58,23 @@ BY_SCHEMA: dict[str, Json] = {
     },
     "BatchRequest": {"Two texts": {"messages": [_SMS, _SMS | {"to": "+14155550143"}]}},
     "PushRequest": {"Notification": _IDS | {"user_id": "user-17", "title": "Ticket 8842", "text": "Escalated."}},
-    "DeviceRequest": {
-        "iPhone": {"user_id": "user-17", "device_id": "iphone", "platform": "apns", "token": "5d41402abc4b2a76" * 4}
-    },
+    "DeviceRequest": {"iPhone": _DEVICE | {"token": "5d41402abc4b2a76" * 4}},
     "SendAnswer": {answer["status"]: answer for answer in _ANSWERS},
+    "NewOptOutRequest": {"By phone": {"to": _SMS["to"], "note": "Asked during a call."}},
+    "SandboxReplyRequest": {"Yes": {"from": _SMS["to"], "text": "YES"}},
+    "BatchAnswer": {"One text": {"results": [_ANSWERS[2]]}},
+    "MessagePage": {"Last page": {"results": [_SENT], "next_cursor": None}},
+    "MessageDetail": {"Queued": _ANSWERS[2] | {"attempts": []}},
+    "Cancellation": {"Stopped": _CANCELLED | {"attempts": [], "cancelled": True}},
+    "Run": {"One text": _RUN},
+    "RunCancellation": {"Stopped": _RUN | {"cancelled": [_SENT["id"]], "too_late": []}},
+    "Device": {"iPhone": _LIVE_DEVICE},
+    "DeviceList": {"One device": {"results": [_LIVE_DEVICE]}},
+    "OptOut": {"Recorded": {"to": _SMS["to"], "opted_out": True}},
+    "EventPage": {"A reply": {"results": [_EVENT], "next_cursor": _EVENT["id"]}},
+    "ReplyPage": {"A reply": {"results": [_REPLY], "next_cursor": _EVENT["id"]}},
+    "SandboxReplyAnswer": {"Yes": _REPLY},
+    "Health": {"Well": {"status": "ok"}},
     "Error": {"Blank text": Problem(400, "invalid_request", "text is blank; give it a value.", "text").body()},
     "JsonRpc": {"List the tools": {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}},
 }

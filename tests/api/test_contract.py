@@ -74,14 +74,15 @@ def test_every_route_for_machines_is_described(document):
     assert {path_of(document, url) for url in served - {"/", "/docs/", "/openapi.json"}} == document["paths"].keys()
 
 
-def test_every_example_fits_its_schema(document):
+def test_every_json_body_has_examples_that_fit_its_schema(document):
     operations = [operation for path in document["paths"].values() for operation in path.values()]
     parts = [part for op in operations for part in (op.get("requestBody", {}), *op["responses"].values())]
     bodies = [part["content"]["application/json"] for part in parts if "application/json" in part.get("content", ())]
 
-    assert {*STATUSES, "Text", "iPhone"} <= {name for body in bodies for name in body.get("examples", ())}
+    assert all(body["examples"] for body in bodies)
+    assert {*STATUSES, "Text", "iPhone"} <= {name for body in bodies for name in body["examples"]}
     for body in bodies:
-        for example in body.get("examples", {}).values():
+        for example in body["examples"].values():
             validate(document, body["schema"], example["value"])
 
 

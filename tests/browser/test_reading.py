@@ -36,6 +36,7 @@ def test_support_reads_times_in_their_zone_picks_days_and_downloads_a_workbook(c
             page.get_by_label("Until").fill(until.isoformat())
             page.get_by_role("button", name="Show these days").click()
             page.get_by_text(expected).wait_for()
+            page.wait_for_load_state()
         with page.expect_download() as download:
             page.get_by_role("link", name="Export workbook").click()
         with download.value.path().open("rb") as file:
