@@ -16,6 +16,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 from uuid import UUID
 
+from django.db import OperationalError
 from django.db import transaction as django_transaction
 from django.db.models import Model
 from django.utils import timezone
@@ -246,11 +247,15 @@ def _act_in_book(
     noted_at: datetime,
     wait: float | None,
 ) -> list[T]:
-    with open_transaction([agent_id], wait=wait) as transaction:
-        for book in transaction.books.values():
-            book.noted_at = noted_at
-            return list(act(book, book.messages(message_ids)))
-        return []
+    try:
+        with open_transaction([agent_id], wait=wait) as transaction:
+            for book in transaction.books.values():
+                book.noted_at = noted_at
+                return list(act(book, book.messages(message_ids)))
+    except OperationalError as error:
+        if wait is None or not store.gave_up_on_a_lock(error):
+            raise
+    return []
 
 
 def for_each(message_ids: Iterable[UUID], act: Callable[[Book, Message], T], *, wait: float | None = None) -> list[T]:

@@ -35,8 +35,9 @@ MOST_ITEMS_PER_COMMIT = 200
 LONGEST_QUEUE_WAIT = 5
 # With nothing else to do, the committer queues this long for an agent's lock. After STUCK_AFTER it mostly only
 # looks, so that others are not kept waiting behind it.
-LOCK_WAIT = 0.05
+LOCK_WAIT = 0.1
 STUCK_AFTER = 0.2
+QUEUE_AGAIN_AFTER = 0.5
 LOOK_AGAIN_AFTER = 0.02
 REST_WHILE_AWAY = 0.1
 # How long a process that gives way leaves the locks alone, for each second that it has spent on them.
@@ -121,10 +122,11 @@ class _Committer:
             else:
                 self._waiting.setdefault(work.agent_id, deque()).appendleft(work)
 
-    def _commit(self, works: list[_Work]) -> None:
+    def _commit(self, works: list[_Work], *, may_queue: bool = True) -> None:
         agent_ids = sorted({work.agent_id for work in works}, key=self._is_stuck)
-        lately_queued = time.monotonic() < self._queued_at + STUCK_AFTER
-        wait = 0 if self._waiting or (self._is_stuck(agent_ids[0]) and lately_queued) else LOCK_WAIT
+        lately_queued = time.monotonic() < self._queued_at + QUEUE_AGAIN_AFTER
+        is_idle = may_queue and not self._waiting
+        wait = LOCK_WAIT if is_idle and not (self._is_stuck(agent_ids[0]) and lately_queued) else 0
         self._queued_at = time.monotonic() if wait else self._queued_at
         transaction: Transaction | None = None
         results: dict[_Work, list[Any]] = {}
@@ -164,13 +166,13 @@ class _Committer:
         return [work for work in works if work.agent_id in books and work.begin()]
 
     def _go_around_a_lock(self, works: list[_Work]) -> None:
-        """Someone holds another of an agent's rows. Find out whose, and let the other agents go on."""
+        """Someone holds one of an agent's rows. Find out whose, and let the other agents go on."""
         agent_ids = {work.agent_id for work in works}
         if len(agent_ids) == 1:
-            self._put_back(works)
+            self._begin(works, books={})
             return
         for agent_id in agent_ids:
-            self._commit([work for work in works if work.agent_id == agent_id])
+            self._commit([work for work in works if work.agent_id == agent_id], may_queue=False)
 
     def _try_again(self, works: list[_Work], error: Exception) -> None:
         """Nothing was claimed, and anything else that a verb does is safe to do twice."""

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 
 from ledger.core.book import Transaction
 from ledger.core.group_commit import commit
 from ledger.core.pool import release_connection
+from ledger.core.store import gave_up_on_a_lock
 from ledger.errors import LedgerError, Overloaded
 from ledger.sending import calls
 from ledger.sending.admit import admit
@@ -44,11 +45,13 @@ def rehearse(agent_id: int, request: Request) -> Decision:
     try:
         with transaction.atomic():
             books = Transaction([agent_id], wait=LONGEST_DRY_RUN_WAIT).books
-            if not books:
-                raise Overloaded
             [outcome] = admit([(books[agent_id], replace(request, wait=False))])
             transaction.set_rollback(True)
         return _raising(outcome)
+    except OperationalError as error:
+        if gave_up_on_a_lock(error):
+            raise Overloaded from None
+        raise
     finally:
         release_connection()
 

@@ -1,6 +1,6 @@
 """What support sees: their own times, exports, and pages that fit a phone."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 
 import openpyxl
 
@@ -22,13 +22,16 @@ STICKING_OUT = """() => [...document.querySelectorAll('#main *')].filter(element
 
 def test_support_reads_times_in_their_zone_picks_days_and_downloads_a_workbook(caller, visit):
     answer = caller.send(text="Your order:\n- Shoes")
-    Message.objects.update(created_at=datetime(2026, 3, 5, 2, 30, tzinfo=UTC))
     today = datetime.now(UTC).date()
+    # Within retention, or the worker would redact it.
+    asked_at = datetime.combine(today - timedelta(days=1), time(2, 30), UTC)
+    Message.objects.update(created_at=asked_at)
+    day = f"{asked_at.day} {asked_at:%b %Y}"
 
     with visit("support", f"{LIST}{answer['id']}/change/", timezone_id="Asia/Tokyo") as page:
-        page.get_by_text("5 Mar 2026, 11:30:00 JST").first.wait_for()
+        page.get_by_text(f"{day}, 11:30:00 JST").first.wait_for()
         page.get_by_role("button", name="Use UTC").click()
-        page.get_by_text("5 Mar 2026, 02:30:00 UTC").first.wait_for()
+        page.get_by_text(f"{day}, 02:30:00 UTC").first.wait_for()
 
         page.goto(LIST)
         for until, expected in ((today - timedelta(days=2), "Nothing matches"), (today + timedelta(days=1), "Shoes")):
@@ -36,7 +39,6 @@ def test_support_reads_times_in_their_zone_picks_days_and_downloads_a_workbook(c
             page.get_by_label("Until").fill(until.isoformat())
             page.get_by_role("button", name="Show these days").click()
             page.get_by_text(expected).wait_for()
-            page.wait_for_load_state()
         with page.expect_download() as download:
             page.get_by_role("link", name="Export workbook").click()
         with download.value.path().open("rb") as file:

@@ -140,7 +140,7 @@ class Store:
         """Lock agents until the transaction ends, and return those that were got.
 
         With `wait=None` it waits for all of them. Otherwise it takes those that are free, and if none is,
-        waits that many seconds for the first.
+        waits that many seconds for the first, and then raises an error that `gave_up_on_a_lock` recognises.
         """
         raise NotImplementedError
 

@@ -4,7 +4,7 @@ from functools import cache
 from typing import Any
 
 import psycopg
-from django.db import OperationalError, models, transaction
+from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from ledger.core.store.base import Store, Write
@@ -61,24 +61,14 @@ class PostgreSQLStore(Store):
             return self._cursors[sql].execute(sql, parameters, prepare=True, binary=True).fetchall()
 
     def lock_agents(self, agent_ids: Collection[int], *, wait: float | None) -> list[int]:
+        locked = []
+        if wait == 0 or (wait and len(agent_ids) > 1):
+            locked = self.query(_LOCK_THE_FREE, [_PATIENCE, self.pack(agent_ids)])
         if wait is None:
             locked = self.query(_LOCK, ["0", self.pack(agent_ids)])
-        else:
-            locked = self.query(_LOCK_THE_FREE, [_PATIENCE, self.pack(agent_ids)])
-        if wait and not locked:
-            locked = self._wait_for(next(iter(agent_ids)), wait)
+        elif wait and not locked:
+            locked = self.query(_LOCK, [f"{round(wait * 1000)}ms", self.pack([next(iter(agent_ids))])])
         return [agent_id for (agent_id,) in locked]
-
-    def _wait_for(self, agent_id: int, seconds: float) -> list[Any]:
-        try:
-            with transaction.atomic():
-                self.query(_LOCK, [f"{round(seconds * 1000)}ms", self.pack([agent_id])])
-        except OperationalError as error:
-            if gave_up_on_a_lock(error):
-                return []
-            raise
-        # Asked again, for its settings.
-        return self.query(_LOCK_THE_FREE, [_PATIENCE, self.pack([agent_id])])
 
     def lock_digests(self, digests: Collection[int]) -> None:
         if digests:
