@@ -50,7 +50,8 @@ class Case:
         self.code, self.circumstance, self.call = code, circumstance, call
         self.state = State.EXPIRED if circumstance == "overdue" and state in (State.HELD, State.QUEUED) else state
         now = timezone.now()
-        message = Message(channel="sms", recipient="+14155550142", provider="twilio", state=state, code=code)
+        key = {"channel": "sms", "recipient": "+14155550142", "run_id": ids.new_id()}
+        message = Message(**key, provider="twilio", state=state, code=code)
         message.text = message.why_again = message.decided_by = OUTSIDE
         message.detail = Halt.DENIED.label if circumstance == "no reason" else OUTSIDE
         message.due_at, message.expires_at = now + HOUR, now + (-HOUR if circumstance == "overdue" else 2 * HOUR)
@@ -63,7 +64,8 @@ class Case:
         side, _, kind = circumstance.partition(" ")
         if side == "is":
             message.succession = kind
-            message.predecessor = Message(state=State.ACCEPTED if kind == Succession.NEW_WORDING else State.CANCELLED)
+            before = State.ACCEPTED if kind == Succession.NEW_WORDING else State.CANCELLED
+            message.predecessor = Message(**key, state=before)
         if side == "has":
             message.successor = Message(succession=kind)
         run = Run(id=ids.new_id(), limit=6 if circumstance == "granted" else 5, used=5)
