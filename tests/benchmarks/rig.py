@@ -99,7 +99,7 @@ def smsguard(provider, *arguments, sqlite=False, agents=1, **settings):
         if agents > 1:
             keys += processes.run("shell", "--no-imports", "-c", ADD_AGENTS.format(agents - 1)).stdout.split()
             assert len(keys) == agents
-        server = processes.serve(*arguments)
+        server = processes.serve(*arguments, web_processes=None)
         eventually(lambda: httpx.get(f"{server.url}/healthz").json()["worker"] == "running")
         yield Target(server, keys[0] if agents == 1 else keys, database)
 

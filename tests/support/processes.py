@@ -95,9 +95,10 @@ class Processes:
         self.started.append(Process(self._command(arguments), self.environment | settings, log))
         return self.started[-1]
 
-    def start_server(self, *arguments, port=None, **settings):
-        port = port or free_port()
-        server = self.start("serve", "--port", port, *arguments, **settings)
+    def start_server(self, *arguments, port=None, web_processes=1, **settings):
+        """One web process unless it is told otherwise, so that a test does not depend on the machine's cores."""
+        port, count = port or free_port(), ["--processes", web_processes] if web_processes else []
+        server = self.start("serve", "--port", port, *count, *arguments, **settings)
         server.url = f"http://127.0.0.1:{port}"
         return server
 

@@ -27,7 +27,7 @@ class Command(PlainCommand):
         parser.add_argument("--host", default="127.0.0.1", help="Address to listen on (default: loopback).")
         parser.add_argument("--port", type=int, default=8000, help="Port to listen on (default: %(default)s).")
         parser.add_argument(
-            "--processes", type=int, help="Web processes (default: 1 on SQLite, else half the cores, up to 4)."
+            "--processes", type=int, help="Web processes (default: 1 on SQLite, else one for each core, up to 4)."
         )
         parser.add_argument("--no-worker", action="store_true", help="Leave the background work to `qcluster`.")
 
@@ -45,7 +45,7 @@ class Command(PlainCommand):
         ]
         greeting += _first_start(url)
         if processes is None:
-            processes = 1 if connection.vendor == "sqlite" else min(4, max(1, (os.cpu_count() or 1) // 2))
+            processes = 1 if connection.vendor == "sqlite" else min(4, os.cpu_count() or 1)
         server.run(address, port, web_processes=processes, worker=not no_worker, greet=lambda: self._greet(greeting))
 
     def _greet(self, lines: list[str]) -> None:
