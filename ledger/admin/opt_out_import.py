@@ -11,7 +11,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
-from ledger import ids
 from ledger.admin import pages
 from ledger.errors import Invalid
 from ledger.models import OptOut
@@ -29,6 +28,7 @@ MOST_VALUES = 30
 ALL_ROWS = "all"
 NO_COLUMN = "none"
 _SALT = "opt-out import"
+_SALT_OF_NUMBERS = "opt-out import: numbers"
 
 
 class RegionForm(forms.Form):
@@ -113,16 +113,17 @@ def upload(request: HttpRequest) -> HttpResponse:
 
 def review(request: HttpRequest) -> HttpResponse:
     """Preview the file again under new choices, or import it if the numbers are those that were shown."""
-    carried = request.POST.get("file", "")
+    carried, pressed = request.POST.get("file", ""), request.POST.get("import")
     try:
         table = opt_out_file.parse(signing.loads(carried, salt=_SALT))
+        shown = signing.loads(pressed, salt=_SALT_OF_NUMBERS) if pressed else None
     except signing.BadSignature:
         messages.error(request, "Nothing was imported, as the preview is gone or damaged. Upload the file again.")
         return redirect("admin:upload_opt_outs")
     form = HowToRead(table, request.POST, {})
-    if "import" in request.POST and form.is_valid():
-        numbers = opt_out_file.read(table, form.choices()).distinct()
-        if request.POST["import"] == _digest(numbers):
+    if shown and form.is_valid():
+        numbers, choices = shown["numbers"], form.choices()
+        if shown["choices"] == repr(choices) or opt_out_file.read(table, choices).distinct() == numbers:
             new = opt_outs.add(
                 numbers, source=OptOut.Source.IMPORT, by=pages.actor(request), note=form.cleaned_data["note"]
             )
@@ -159,8 +160,9 @@ def _conditions(table: Table) -> dict[str, tuple[int, str]]:
     return conditions
 
 
-def _digest(numbers: list[str]) -> str:
-    return ids.digest(*numbers).hex()
+def _signed(numbers: list[str], choices: Choices) -> str:
+    """Return what the Import button posts. It carries the numbers, because reading them is the slowest step."""
+    return signing.dumps({"numbers": numbers, "choices": repr(choices)}, salt=_SALT_OF_NUMBERS, compress=True)
 
 
 def _preview(request: HttpRequest, carried: str, table: Table, form: HowToRead) -> HttpResponse:
@@ -175,7 +177,7 @@ def _preview(request: HttpRequest, carried: str, table: Table, form: HowToRead) 
         described=opt_out_columns.describe(table, form.choices()) if form.is_valid() else "",
         headings=[table.name(column) for column in range(len(table.headings))],
         first_rows=table.rows[:5],
-        digest=_digest(numbers),
+        signed_numbers=_signed(numbers, form.choices()) if numbers else "",
         distinct=len(numbers),
         twice=len(reading.numbers) - len(numbers),
         left_out=reading.rows_left_out,

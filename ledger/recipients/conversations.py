@@ -12,6 +12,7 @@ from django.db.models import Q, QuerySet
 from ledger import ids
 from ledger.core.book import Book, open_book
 from ledger.models import Agent, Attempt, FeedEntry, Message, OptOut, OwedOptOut, Reply
+from ledger.recipients.in_bulk import among
 from ledger.states import Channel
 from ledger.values import phones
 
@@ -92,7 +93,7 @@ def _calls_to(numbers: Collection[str], sandbox: bool) -> QuerySet[Attempt]:
     """Return the calls that handed a text for these handsets to a provider, or may have."""
     spellings = {spelling for number in numbers for spelling in phones.spellings(number)}
     return Attempt.objects.filter(
-        _TAKEN, message__recipient__in=spellings, channel=Channel.SMS, message__sandbox=sandbox
+        _TAKEN, message__recipient__in=among(spellings), channel=Channel.SMS, message__sandbox=sandbox
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 from itertools import islice
 
 from ledger.recipients.opt_out_file import PHONE_HEADING, Choices, Row, Table, has_number, is_readable
@@ -32,6 +33,7 @@ _FLAG = re.compile(
 _NO_FLAG = re.compile(r"reason|source|method|keyword|\bby\b")
 _NO = {"0", "false", "no", "n", "nein", "non", "não", "falsch", "faux", "falso"}
 _YES = {"true", "yes", "y", "ja", "oui", "sí", "si", "sim", "wahr", "vrai", "verdadero", "verdadeiro"}
+_ANSWERS = _NO | _YES | {""}
 
 
 def country_column(table: Table) -> tuple[int | None, str]:
@@ -81,9 +83,12 @@ def row_question(table: Table) -> str:
     """Return a question if some column seems to say who has opted out and who has not."""
     people = [row for row in table.rows if any(map(has_number, row.cells))]
     for column, heading in enumerate(map(_words, table.headings)):
+        is_named = _FLAG.search(heading) and not _NO_FLAG.search(heading)
+        if not is_named and not all(row.cell(column).casefold() in _ANSWERS for row in people):
+            continue
         found = list(table._replace(rows=people).values(column))
-        is_flag = _FLAG.search(heading) and not _NO_FLAG.search(heading) and not any(map(has_number, found))
-        if (is_flag and (len(found) > 1 or set(found) & _NO)) or _is_yes_or_no(set(found) - {""}):
+        is_flag = is_named and not any(map(has_number, found))
+        if (is_flag and (len(found) > 1 or set(found) & _NO)) or _is_yes_or_no(set(found)):
             shown = ", ".join(f'"{value[:40]}"' for value in found[:5])
             return f"{_listed(table, [column])} has the values {shown}. Which rows count as opt-outs?"
     return ""
@@ -104,7 +109,8 @@ def describe(table: Table, choices: Choices) -> str:
 
 
 def _sample(table: Table, column: int, *, with_number: bool = False) -> list[Row]:
-    wanted = has_number if with_number else bool
+    # A column with no numbers is read to its end, and its cells often repeat.
+    wanted = cache(has_number) if with_number else bool
     return list(islice((row for row in table.rows if wanted(row.cell(column))), _SAMPLE))
 
 
@@ -121,7 +127,7 @@ def _is_doubtful(table: Table, column: int, is_named: bool) -> bool:
 
 
 def _is_yes_or_no(found: set[str]) -> bool:
-    return bool(found & _NO and found & _YES) and found <= _NO | _YES
+    return bool(found & _NO and found & _YES) and found <= _ANSWERS
 
 
 def _calling_code(country: str) -> int | None:

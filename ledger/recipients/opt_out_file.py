@@ -145,7 +145,7 @@ def read(table: Table, choices: Choices) -> Reading:
         above = [column for column in choices.number_columns if is_readable(row, column, choices)]
         reading.problems += [Problem(row.line, row.cell(column), "It is above the header.") for column in above]
     for row in table.rows:
-        if not all((column, _as_value(row.cell(column))) in choices.only for column, _ in choices.only):
+        if choices.only and not _is_chosen(row, choices.only):
             reading.rows_left_out += 1
             continue
         typed_numbers = [typed for column in choices.number_columns for typed in _numbers_in(row.cell(column))]
@@ -157,6 +157,10 @@ def read(table: Table, choices: Choices) -> Reading:
             except phones.BadNumber as error:
                 reading.problems.append(Problem(row.line, typed, str(error)))
     return reading
+
+
+def _is_chosen(row: Row, only: list[tuple[int, str]]) -> bool:
+    return all((column, _as_value(row.cell(column))) in only for column, _ in only)
 
 
 def has_number(cell: str) -> bool:

@@ -18,10 +18,13 @@ from ledger.core.book import Book, for_each
 from ledger.core.changes import check_note
 from ledger.models import ConsentRecord, Event, Message, OptOut, PossibleOptOut
 from ledger.recipients import conversations
+from ledger.recipients.in_bulk import among, insert_copies
 from ledger.states import WAITING, Channel, Halt
 from ledger.values import phones
 
-NUMBERS_PER_TRANSACTION = 200
+NUMBERS_PER_TRANSACTION = 1000
+# This changes nothing. It locks a row that exists, so that no START can lift it unaware of a new request.
+_OR_LOCK = "ON CONFLICT (digest, sandbox) DO UPDATE SET sandbox = excluded.sandbox"
 _AUDITED_AS = {
     ConsentRecord.Kind.OPTED_OUT: Event.Kind.OPTED_OUT,
     ConsentRecord.Kind.LIFTED: Event.Kind.OPTED_IN,
@@ -52,7 +55,8 @@ def add(numbers: Collection[str], *, source: OptOut.Source, by: str, note: str =
     """Suppress E.164 numbers, and stop whatever waits for them. Return how many were not suppressed before."""
     check_note(note)
     origin = Origin(source, by, note, sandbox)
-    handsets = list({phones.canonical(number): number for number in numbers}.values())
+    # In the order of the indexes, so that each transaction writes few of their pages.
+    handsets = [number for _, number in sorted(_by_digest(numbers).items())]
     added = 0
     for batch in _batches(handsets):
         with transaction.atomic():
@@ -90,38 +94,33 @@ def announce(numbers: list[str], origin: Origin) -> None:
 
     Call this before `insert`: a book locks its agent and then an opt-out, so the other order could deadlock.
     """
-    digests = {ids.number_digest(number): number for number in numbers}
-    known = OptOut.objects.filter(digest__in=digests, sandbox=origin.sandbox).values_list("digest", flat=True)
+    digests = _by_digest(numbers)
+    known = OptOut.objects.filter(digest__in=among(digests), sandbox=origin.sandbox).values_list("digest", flat=True)
     new = [digests[digest] for digest in digests.keys() - set(known)]
     conversations.announce_opt_outs(new, sandbox=origin.sandbox, source=origin.source)
 
 
 def insert(numbers: list[str], origin: Origin) -> int:
     """Add a request to stop for each number, inside the caller's transaction. Return how many had none."""
-    digests = dict(sorted((ids.number_digest(number), number) for number in numbers))
+    digests = dict(sorted(_by_digest(numbers).items()))
     first = {"source": origin.source, "actor": origin.actor, "note": origin.note, "created_at": origin.at}
-    rows = [OptOut(digest=digest, number=number, sandbox=origin.sandbox, **first) for digest, number in digests.items()]
-    # The update changes nothing. It locks a row that exists, so that no START can lift it unaware of this request.
-    OptOut.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["digest", "sandbox"], update_fields=["sandbox"]
-    )
-    earlier = ConsentRecord.objects.filter(digest__in=digests, sandbox=origin.sandbox, stands=True)
+    insert_copies(OptOut(sandbox=origin.sandbox, **first), digests, "digest", "number", on_conflict=_OR_LOCK)
+    earlier = ConsentRecord.objects.filter(digest__in=among(digests), sandbox=origin.sandbox, stands=True)
     known = set(earlier.values_list("digest", flat=True))
-    ConsentRecord.objects.bulk_create(origin.record(ConsentRecord.Kind.OPTED_OUT, digest) for digest in digests)
+    insert_copies(origin.record(ConsentRecord.Kind.OPTED_OUT, digest=""), digests, "digest")
     return len(digests) - len(known)
 
 
 def stop_waiting(numbers: list[str], *, sandbox: bool) -> None:
     """Reject what waits for these suppressed numbers, which also settles any possible opt-out of theirs."""
     for_each(waiting_for(numbers, sandbox=sandbox), _stop)
-    digests = [ids.number_digest(number) for number in numbers]
-    PossibleOptOut.objects.filter(digest__in=digests, sandbox=sandbox).delete()
+    PossibleOptOut.objects.filter(digest__in=among(_by_digest(numbers)), sandbox=sandbox).delete()
 
 
 def waiting_for(numbers: list[str], *, sandbox: bool) -> list[UUID]:
     """Return the unsent messages to these handsets. The sandbox's list concerns only test agents' messages."""
     spellings = {spelling for number in numbers for spelling in phones.spellings(number)}
-    found = Message.objects.filter(state__in=WAITING, channel=Channel.SMS, recipient__in=spellings)
+    found = Message.objects.filter(state__in=WAITING, channel=Channel.SMS, recipient__in=among(spellings))
     return list((found.filter(sandbox=True) if sandbox else found).values_list("id", flat=True))
 
 
@@ -173,6 +172,10 @@ def _remove(opt_out: OptOut, origin: Origin) -> None:
     origin.record(ConsentRecord.Kind.LIFTED, opt_out.digest).save()
     audit(ConsentRecord.Kind.LIFTED, origin, opt_out.number, opt_out.digest)
     opt_out.delete()
+
+
+def _by_digest(numbers: Collection[str]) -> dict[str, str]:
+    return {ids.number_digest(number): number for number in numbers}
 
 
 def _batches(numbers: list[str]) -> Iterator[list[str]]:

@@ -44,6 +44,19 @@ def is_possible(number: PhoneNumber) -> bool:
     return phonenumbers.is_possible_number_with_reason(number) == ValidationResult.IS_POSSIBLE
 
 
+def has_a_used_length(e164: str) -> bool:
+    """Say whether any country with that calling code has numbers so long. This is the quickest way to rule one out."""
+    prefix = country_prefix(e164)
+    return bool(prefix) and len(e164) - len(prefix) in _lengths(int(prefix))
+
+
+@cache
+def _lengths(code: int) -> frozenset[int]:
+    regions = phonenumbers.region_codes_for_country_code(code)
+    plans = (PhoneMetadata.metadata_for_region_or_calling_code(code, region) for region in regions)
+    return frozenset(n for plan in plans if plan and plan.general_desc for n in plan.general_desc.possible_length)
+
+
 def could_be_new(number: PhoneNumber) -> bool:
     """Say whether a number that the library does not know could be a mobile in a range opened since."""
     code, national = number.country_code or 0, phonenumbers.national_significant_number(number)

@@ -19,6 +19,7 @@ TOO_LONG = "The number is too long. Give one number, of at most 15 digits."
 _LONGEST_SPELLING = 100
 
 _PLAIN = re.compile(r"\+?[0-9]{1,20}")
+_NO_DIGITS = re.compile(r"[^0-9]+")
 _INVISIBLE = regex.compile(r"[\p{Cf}\p{Default_Ignorable_Code_Point}]")
 # A link's scheme, a spreadsheet's apostrophe, quotation marks, or the one stop that ended a sentence.
 _WRAPPING = re.compile(r"""^(?:tel:|sms:|['‘’"“])\s*|(?<=[\d)])(?:['’"”]\.?|[.,])$""", re.IGNORECASE)
@@ -76,10 +77,15 @@ def dialled(tidied: str) -> str:
     if _PLAIN.fullmatch(tidied):
         return tidied
     plus = "+" if "+" in tidied or "＋" in tidied else ""
-    return plus + phonenumbers.normalize_digits_only(tidied)
+    return plus + _digits(tidied)
 
 
 def first_group(tidied: str) -> str:
     """Return the digits before the first separator, or nothing if the number was typed without one."""
     groups = re.findall(r"\d+", tidied)
-    return phonenumbers.normalize_digits_only(groups[0]) if len(groups) > 1 else ""
+    return _digits(groups[0]) if len(groups) > 1 else ""
+
+
+def _digits(text: str) -> str:
+    # The library reads the digits of every script, but a character at a time.
+    return _NO_DIGITS.sub("", text) if text.isascii() else phonenumbers.normalize_digits_only(text)

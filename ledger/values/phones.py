@@ -92,8 +92,7 @@ def identify(typed: str, region: str | None = None, *, region_is_certain: bool =
     tidied = spelling.tidy(typed)
     reading = _read(tidied, region, region_is_certain)
     # Without a plus, the right length alone is weak evidence: a French 06… has as many digits as a US number.
-    has_country = spelling.dialled(tidied).startswith("+")
-    if reading.could_exist or (has_country and plans.is_possible(reading.number)):
+    if reading.could_exist or (spelling.dialled(tidied).startswith("+") and plans.is_possible(reading.number)):
         return reading.e164
     raise _invalid(reading)
 
@@ -218,6 +217,8 @@ def _read(tidied: str, region: str | None, region_is_certain: bool = False) -> _
         return _read_after_exit_code(dialled, exit_code.end(), region)
     at_home = _Reading.of(_parse(dialled, region))
     # Spreadsheets and programs drop the plus, so the first digits may be a country code.
+    if not plans.has_a_used_length(f"+{dialled}"):
+        return at_home
     with_plus = _Reading.of(plans.split(f"+{dialled}"))
     if not with_plus.is_known or with_plus.e164 == at_home.e164:
         return at_home

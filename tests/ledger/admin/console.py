@@ -47,8 +47,8 @@ def hidden_fields(page):
 def import_fields(preview):
     """What a browser sends when someone presses Import on the preview of an opt-out file."""
     ticked = re.findall(r'name="columns" value="(.*?)"[^>]* checked', preview)
-    digest = re.search(r'name="import" value="(.*?)"', preview)[1]
-    return hidden_fields(preview) | {"columns": ticked, "country": "none", "rows": "all", "import": digest}
+    numbers = re.search(r'name="import" value="(.*?)"', preview)[1]
+    return hidden_fields(preview) | {"columns": ticked, "country": "none", "rows": "all", "import": numbers}
 
 
 def plain(page):

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from ledger.models import Device, OptOut, PossibleOptOut
 from ledger.providers.webhooks import Inbound
 from ledger.recipients import opt_outs, replies
-from tests.ledger.admin.console import Person, hidden_fields, text_of
+from tests.ledger.admin.console import Person, hidden_fields, import_fields, text_of
 from tests.support.caller import NUMBER
 
 OPT_OUTS = "/admin/ledger/optout/"
@@ -31,13 +31,24 @@ def test_an_import_takes_only_the_numbers_that_were_previewed():
     file = SimpleUploadedFile("list.csv", f"phone,order ref\n{NUMBER},{OTHER}".encode())
     preview = text_of(operator.post(f"{OPT_OUTS}import/", {"file": file}))
     form = hidden_fields(preview) | {"country": "none", "rows": "all"}
-    form["import"] = re.search(r'name="import" value="(\w+)"', preview)[1]
+    form["import"] = re.search(r'name="import" value="(.+?)"', preview)[1]
 
     changed = text_of(operator.post(f"{OPT_OUTS}import/confirm/", form | {"columns": ["0", "1"]}))
     assert ("Nothing was imported yet" in changed, OptOut.objects.count()) == (True, 0)
 
     operator.post(f"{OPT_OUTS}import/confirm/", form | {"columns": ["0"]})
     assert NUMBER in operator.get(f"{OPT_OUTS}export/").text
+    assert OptOut.objects.get().number == NUMBER
+
+
+def test_an_import_goes_ahead_under_other_choices_that_give_the_same_numbers_but_not_from_a_damaged_preview():
+    operator, file = Person("operator"), SimpleUploadedFile("list.csv", f"phone\n{NUMBER}".encode())
+    form = import_fields(text_of(operator.post(f"{OPT_OUTS}import/", {"file": file})))
+
+    page = text_of(operator.post(f"{OPT_OUTS}import/confirm/", form | {"import": form["import"][:-5]}, follow=True))
+    assert ("the preview is gone or damaged" in page, OptOut.objects.count()) == (True, 0)
+
+    operator.post(f"{OPT_OUTS}import/confirm/", form | {"region": "GB"})
     assert OptOut.objects.get().number == NUMBER
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from ledger import ids
 from ledger.actions import clear_opt_out
 from ledger.errors import NotPossible
 from ledger.models import ConsentRecord, Event, OptOut, PossibleOptOut
@@ -90,6 +91,25 @@ def test_every_request_keeps_its_own_author_and_note_and_the_audit_log_says_whos
     ]
     audited = [(event.kind, event.data["number"]) for event in Event.objects.order_by("id")]
     assert audited == [("opted_out", NUMBER), ("opted_out", NUMBER), ("opted_in", NUMBER)]
+
+
+def test_a_list_longer_than_a_transaction_is_stored_once_for_each_handset(caller, monkeypatch):
+    monkeypatch.setattr(opt_outs, "NUMBERS_PER_TRANSACTION", 2)
+    others, note = [f"+1212555010{digit}" for digit in range(4)], """100% "sure", it's \\ é"""
+    opt_outs.add(others[:1], source=OptOut.Source.CONSOLE, by="sam")
+    reply("wrong number")
+    waiting = caller.send()
+
+    numbers = [NUMBER, *others, "+5215512345678", "+525512345678"]
+    assert opt_outs.add(numbers, source=OptOut.Source.IMPORT, by="ada", note=note) == 5
+
+    assert set(OptOut.objects.values_list("number", "digest", "actor", "note")) == {
+        (number, ids.number_digest(number), *(("sam", "") if number == others[0] else ("ada", note)))
+        for number in [NUMBER, *others, "+525512345678"]
+    }
+    records = ConsentRecord.objects.filter(kind="opted_out", source="import", actor="ada", note=note, stands=True)
+    assert sorted(records.values_list("digest")) == sorted(OptOut.objects.values_list("digest"))
+    assert (stored(waiting).code, queued()) == ("opted_out", [])
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger.values import phones
+from ledger.values import phone_plans, phones
 from ledger.values.phones import BadNumber
 from tests.support.numbers import examples, usual_spellings, written
 
@@ -273,3 +273,10 @@ def test_scrub_masks_numbers_in_free_text(text, scrubbed):
 )
 def test_scrub_leaves_what_a_log_needs(text):
     assert phones.scrub(text) == text
+
+
+def test_the_quick_test_of_length_rules_out_no_kind_of_number_of_any_country():
+    known = [number for kind in phonenumbers.supported_types_for_region("GB") for _, number in examples(kind)]
+    known += map(phonenumbers.example_number_for_non_geo_entity, phonenumbers.COUNTRY_CODES_FOR_NON_GEO_REGIONS)
+    assert all(phone_plans.has_a_used_length(phone_plans.e164_of(number)) for number in known)
+    assert not any(map(phone_plans.has_a_used_length, ["+2122000000", "+9991234567", "+"]))
