@@ -127,6 +127,7 @@ def resend(
 ) -> Message:
     """Order a second message, optionally corrected, and return it. It is guarded, and may come back held.
 
+    A booking keeps its time and its expiry, if that time is still ahead.
     Raises KeyTaken where the corrected recipient already has such a message, unless `despite` is that one's id.
     """
     check_note(note)
@@ -142,6 +143,8 @@ def resend(
             text=original.text if text is None else text,
             sender=_sender(original, sender),
         )
+        if original.send_at and original.send_at > book.now:
+            copy.send_at, copy.expires_at = original.send_at, original.expires_at
         holder = successors.holder_of_key(book, copy)
         confirmed = successors.chain(book, holder) if holder else []
         if holder and original not in confirmed and holder.id != despite:

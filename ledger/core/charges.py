@@ -1,4 +1,4 @@
-"""What an agent has used of each UTC day: segments, money, and room for held and refused messages.
+"""What a message uses: a slot of its run, and of a UTC day its segments, money, and room to be stored.
 
 A message is charged to the day on which it is to leave. Money is in millionths of SMSGUARD_CURRENCY.
 """
@@ -9,7 +9,7 @@ from django.conf import settings
 
 from ledger.core.book import Book
 from ledger.models import Message
-from ledger.states import ON_ITS_WAY, Channel, Halt, State
+from ledger.states import NOT_SENT, ON_ITS_WAY, Channel, Halt, State
 from ledger.values import phones
 
 MOST_LAG = timedelta(minutes=5)
@@ -44,8 +44,17 @@ def charge(book: Book, message: Message, day: date, estimate: int) -> None:
     message.charged_on, message.estimate_micros, message.charged_micros = day, estimate, estimate
 
 
+def free_slot(book: Book, message: Message) -> None:
+    """Give its run back the slot of a message that ended unsent, if it still has one."""
+    if message.admitted_at:
+        book.run(message).used -= 1
+        message.admitted_at = None
+
+
 def correct(book: Book, message: Message) -> None:
     """Bring the charge into line with what has become of the message."""
+    if message.halt == Halt.REPLACED and message.state in NOT_SENT:
+        free_slot(book, message)
     day = message.charged_on
     if day is None:
         return

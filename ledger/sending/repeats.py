@@ -32,9 +32,11 @@ def answer_or_reword(claim: Claim, first: Message, facts: Facts) -> Decision:
     message.holds, message.why_again = [Hold.NEW_WORDING], claim.request.why_again
     message.sensitive |= own[-1].sensitive
     decision = new_messages.admit(claim, facts, after=chain[-1])
-    if decision.stored and standing.state == message.state == State.HELD and successors.supersedes(claim.book, message):
+    if decision.stored and message.state == State.HELD:
         # Otherwise an approver could let both go.
-        progress.halt_and_note(claim.book, standing, Halt.REPLACED)
+        for earlier in successors.wordings(claim.book, message, own):
+            if earlier.state == State.HELD:
+                progress.halt_and_note(claim.book, earlier, Halt.REPLACED)
     return decision
 
 

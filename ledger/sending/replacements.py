@@ -1,54 +1,94 @@
 """Admits a host's message in place of one that has not gone out."""
 
-from ledger.core import words
+from itertools import takewhile
+
+from ledger.core import progress, words
 from ledger.errors import Invalid
 from ledger.models import Event, Message
-from ledger.sending import drafts, new_messages, repeats, sequence, successors
+from ledger.sending import drafts, new_messages, repeats, successors
 from ledger.sending.claims import Claim
 from ledger.sending.decision import Decision
-from ledger.sending.facts import Consent, Facts
-from ledger.sending.sequence import Ruling
+from ledger.sending.facts import Facts
 from ledger.states import NOT_SENT, WAITING, Halt, Hold, State, Succession
 
-# A replacement spends no budget, so this is what stops a host that replaces for ever.
+# A replacement spends no budget, and every repeat reads the whole chain, so the chain needs an end.
 MOST_REPLACEMENTS = 50
 
 
 def replace(claim: Claim, holder: Message | None, facts: Facts) -> Decision:
-    """Stop the message that the request names, and admit the request in its place and its slot."""
+    """Stop the message that the request names, and admit the request in its place and its slot.
+
+    The first is stopped whatever the guards say of the second, since the host no longer wants it.
+    """
     book, chain = claim.book, successors.chain(claim.book, _named(claim))
     claim.request.sensitive |= chain[0].sensitive
-    earlier = [message for message in chain[1:] if message.succession == Succession.REPLACEMENT]
-    # An approver's edit stands in for the message that the host knows.
-    original = chain[0] if chain[0].state in WAITING else successors.standing(chain)
-    in_the_way = successors.standing(chain) if earlier else _in_the_way(claim, chain, original, holder)
+    waiting = _still_waiting(claim, chain)
+    made = [message for message in chain[1:] if message.succession == Succession.REPLACEMENT]
+    if made and not waiting:
+        return _answer_again(claim, chain, made)
+    original = waiting or successors.standing(chain)
+    wordings = successors.wordings(book, original, chain)
+    # The messages of another key, if the request moves to one that has been claimed.
+    others = successors.chain(book, holder) if holder and successors.natural_key(original) != claim.key else []
+    in_the_way = _has_left(wordings if waiting else chain) or _keeps_the_key(others, chain)
     if in_the_way:
-        decision = repeats.answer(claim, in_the_way)
-        decision.not_replaced = not any(_asks_for(claim, message) for message in earlier)
-        return decision
-    message, fault = claim.draft()
-    message.holds = [Hold.REPLACES_UNAPPROVED] if _needs_a_person(original) else None
+        return _too_late(claim, in_the_way)
+    if max(len(successors.past(book, chain[-1])), len(others) - 1) >= MOST_REPLACEMENTS:
+        raise Invalid("replaces", f"This message has been replaced {MOST_REPLACEMENTS} times, which is the most.")
+    message = claim.draft().message
     message.sensitive |= claim.request.sensitive
-    if Consent.ERASED in facts.consent(message):
-        return new_messages.unstored(claim, Ruling(Halt.OPTED_OUT, []))
+    if _needs_a_person(original) or (others and others[-1] is not chain[-1] and _needs_a_person(others[-1])):
+        message.holds = [Hold.REPLACES_UNAPPROVED]
+    was_waiting = original.state in WAITING
     successors.make_way(book, original)
-    successors.link(book, chain[-1], message, Succession.REPLACEMENT)
-    book.note(Event.Kind.REPLACED, original, by=Event.BY_AGENT)
-    ruling = sequence.judge(book, message, facts)
-    sequence.carry_out(book, message, facts, ruling, detail=fault if ruling.refusal == Halt.BROKEN_TEMPLATE else "")
-    return Decision(message, claim.run, book.paused)
+    for correction in wordings:
+        if correction.state in WAITING:
+            progress.halt_and_note(book, correction, Halt.REPLACED)
+    decision = new_messages.admit(claim, facts, after=chain[-1], why=Succession.REPLACEMENT)
+    if was_waiting or decision.stored:
+        book.note(Event.Kind.REPLACED, original, by=Event.BY_AGENT)
+    return decision
 
 
-def _in_the_way(claim: Claim, chain: list[Message], original: Message, holder: Message | None) -> Message | None:
-    """Find a message that has gone out or may have, or another that has the key which the request would move to."""
-    for message in chain:
-        if message.state not in WAITING | NOT_SENT:
-            return message
-    if holder is None or successors.natural_key(original) == claim.key:
+def _still_waiting(claim: Claim, chain: list[Message]) -> Message | None:
+    """Find the named message if it still waits, or else the edit or correction that waits for it.
+
+    A replacement stops what it replaces, so one further down the chain was made for some other message.
+    """
+    named, *later = chain
+    unreplaced = [named, *takewhile(lambda message: message.succession != Succession.REPLACEMENT, later)]
+    return next((m for m in successors.wordings(claim.book, named, unreplaced) if m.state in WAITING), None)
+
+
+def _has_left(messages: list[Message]) -> Message | None:
+    """Find a message that has gone out or may have."""
+    return next((message for message in messages if message.state not in WAITING | NOT_SENT), None)
+
+
+def _keeps_the_key(others: list[Message], chain: list[Message]) -> Message | None:
+    """Find the message that keeps the request from the key of `others`.
+
+    That key must have had no text, and must lead its later callers to the replacement. See `successors.link`.
+    """
+    if not others or successors.all_unsent(others):
         return None
-    holders = successors.chain(claim.book, holder)
-    standing = successors.standing(successors.under_key(holders))
-    return None if original in holders and standing.state in NOT_SENT else standing
+    standing = successors.standing(successors.under_key(others))
+    return None if others[-1] is chain[-1] and standing.state in NOT_SENT else standing
+
+
+def _answer_again(claim: Claim, chain: list[Message], made: list[Message]) -> Decision:
+    """Answer for a message that has been replaced. The call is too late, unless it repeats one of those `made`."""
+    own = [message for message in made if _asks_for(claim, message)]
+    if not own:
+        return _too_late(claim, successors.standing(chain))
+    # Later messages of the chain may stand for another text.
+    return repeats.answer(claim, successors.standing(chain if successors.all_unsent(own) else own))
+
+
+def _too_late(claim: Claim, about: Message) -> Decision:
+    decision = repeats.answer(claim, about)
+    decision.not_replaced = True
+    return decision
 
 
 def _needs_a_person(original: Message) -> bool:
@@ -63,8 +103,6 @@ def _named(claim: Claim) -> Message:
     for original in claim.book.messages([claim.request.replaces]):
         if (original.run_id, original.channel) != (claim.run.id, claim.request.channel):
             raise Invalid("replaces", "replaces must name a message of the same run and channel.")
-        if not original.successor_id and len(successors.past(claim.book, original)) >= MOST_REPLACEMENTS:
-            raise Invalid("replaces", f"This message has been replaced {MOST_REPLACEMENTS} times, which is the most.")
         return original
     raise Invalid("replaces", "This agent has no message with the id in replaces.")
 

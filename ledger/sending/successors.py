@@ -4,7 +4,7 @@ A message has at most one, so making it twice is impossible. Like any message, i
 """
 
 from ledger import ids
-from ledger.core import progress
+from ledger.core import charges, progress
 from ledger.core.book import Book
 from ledger.models import Message
 from ledger.states import NOT_SENT, WAITING, Halt, State, Succession
@@ -44,6 +44,19 @@ def standing(messages: list[Message]) -> Message:
     return next((message for message in reversed(messages) if message.state not in NOT_SENT), messages[-1])
 
 
+def all_unsent(messages: list[Message]) -> bool:
+    return all(message.state in NOT_SENT for message in messages)
+
+
+def wordings(book: Book, message: Message, among: list[Message]) -> list[Message]:
+    """Keep those that are the same text as this message, in its words or in others. At most one should go out."""
+    if book.run(message).closes_at:
+        # A run that smsguard opened is shared by every conversation with that person, so other words may be another's.
+        return [other for other in among if other is message]
+    key = natural_key(message)
+    return [other for other in among if natural_key(other) == key]
+
+
 def earlier_wording(message: Message) -> Message | None:
     """Find the message under the same key that this one corrects or follows, without a book."""
     key, earlier = natural_key(message), []
@@ -69,11 +82,17 @@ def holder_of_key(book: Book, message: Message) -> Message | None:
 
 
 def link(book: Book, original: Message, successor: Message, why: Succession) -> None:
-    """Add the successor after `original`, which ends its chain. It claims its own key where that is free."""
-    is_taken = holder_of_key(book, successor) is not None
-    successor.dedupe_key = ids.successor_key(original.id) if is_taken else natural_key(successor)
+    """Add the successor after `original`, which ends its chain. It claims its own key where that is free.
+
+    Where that key has only messages that ended unsent, it follows those as well, so that the key's callers hear of it.
+    """
+    holder = holder_of_key(book, successor)
+    successor.dedupe_key = ids.successor_key(original.id) if holder else natural_key(successor)
     successor.predecessor_id, successor.succession = original.id, why
     successor.times_asked_again = original.times_asked_again + bool(successor.why_again)
+    holders = chain(book, holder) if holder else []
+    if holders and all_unsent(holders):
+        holders[-1].successor_id = successor.id
     original.successor_id = successor.id
     book.save(successor)
 
@@ -82,21 +101,13 @@ def make_way(book: Book, original: Message) -> None:
     """Stop a message that has not gone out, and free its slot of the run for the one that takes its place."""
     if original.state in WAITING:
         progress.halt(book, original, Halt.REPLACED)
-    if original.admitted_at:
-        book.run(original).used -= 1
-        original.admitted_at = None
+    charges.free_slot(book, original)
 
 
 def stop_predecessors(book: Book, message: Message) -> None:
     """Stop the earlier wordings that could still go out, now that this one goes in their place."""
-    if not message.predecessor_id or not supersedes(book, message):
+    if not message.predecessor_id:
         return
-    for earlier in past(book, message):
-        may_be_called = progress.is_unfinished(book, earlier) and (not earlier.halt or earlier.state == State.DEAD)
-        if may_be_called and natural_key(earlier) == natural_key(message):
+    for earlier in wordings(book, message, past(book, message)):
+        if progress.is_unfinished(book, earlier) and (not earlier.halt or earlier.state == State.DEAD):
             progress.halt_and_note(book, earlier, Halt.REPLACED)
-
-
-def supersedes(book: Book, message: Message) -> bool:
-    """A run that smsguard opened is shared by every conversation with that person, so other words may be another's."""
-    return book.run(message).closes_at is None

@@ -12,7 +12,7 @@ from ledger.recipients import possible_opt_outs
 from ledger.sending import calls
 from ledger.sending.drafts import Request
 from ledger.sending.settle import settle
-from ledger.states import WENT_OUT, Channel, Halt, Hold, State
+from ledger.states import NOT_SENT, WENT_OUT, Channel, Halt, Hold, State
 from tests.ledger.model_providers import BEHAVIOURS
 
 BUDGET, RECIPIENT_LIMIT, KEY_WINDOW = 4, 3, 300
@@ -58,7 +58,14 @@ class Model:
             self.stopped.add(freeing)
             self.admitted.pop(freeing, None)
 
+    def _free_replaced(self, **conditions):
+        """A wording that another has stopped gives its slot back, once it is known not to have left."""
+        for message in Message.objects.filter(halt=Halt.REPLACED, state__in=NOT_SENT, **conditions):
+            self.admitted.pop(message.id, None)
+
     def _spend(self, message, lifted=()):
+        if message.predecessor_id:
+            self._free_replaced(run=message.run_id, purpose=message.purpose, recipient=message.recipient)
         if message.id not in self.admitted and self._used(message.run_id) == BUDGET + self.raised[message.run_id]:
             assert Hold.BUDGET in lifted, "over budget without a person's say"
             self.raised[message.run_id] += 1
@@ -153,6 +160,7 @@ class Model:
             assert not self.in_doubt[key], answer
 
     def _check_counts(self, messages):
+        self._free_replaced()
         held = Counter(message.run_id for message in messages if message.state == State.HELD)
         for run in Run.objects.all():
             assert (run.limit, run.used, run.held) == (BUDGET + self.raised[run.id], self._used(run.id), held[run.id])

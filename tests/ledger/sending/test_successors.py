@@ -183,6 +183,27 @@ class TestCorrections:
 
         assert texts(infrai) == [THURSDAY]
 
+    @pytest.mark.parametrize("budget", [1, 5])
+    @pytest.mark.parametrize("edited", [False, True])
+    def test_it_takes_over_the_slot_of_the_wording_that_it_stops(self, caller, booked, budget, edited):
+        Run.objects.update(limit=budget)
+        held = caller.send(**WRONG_DATE)
+        if edited:
+            approve.approve_edited(stored(held), stored(held).holds, text="Friday", by="ann")
+        else:
+            approve_as_shown(held)
+
+        assert (stored(booked).state, caller.send()["budget"]) == ("cancelled", {"limit": budget, "used": 1})
+
+    def test_a_wording_that_may_have_left_keeps_its_slot_until_it_is_known_not_to_have(self, caller, infrai):
+        infrai.queue(drop())
+        unknown = stored(caller.send(text=TUESDAY))
+        approve_as_shown(caller.send(**WRONG_DATE))
+        assert Run.objects.get().used == 2
+        review.settle_unknown([unknown.id], sent=False, by="olga")
+
+        assert Run.objects.get().used == 1
+
     def test_a_reason_can_move_a_booking_or_go_back_to_earlier_words(self, caller, booked):
         moved = caller.send(text=TUESDAY, why_again="It should go now.")
         approve_as_shown(caller.send(**WRONG_DATE))
@@ -280,6 +301,30 @@ class TestACorrectedNumber:
         work()
 
         assert (caller.send(text=THURSDAY, replaces=str(copy.id))["not_replaced"], len(infrai.calls)) == (True, 2)
+
+
+class TestResendingABooking:
+    @pytest.fixture
+    def cancelled(self, caller, clock):
+        booked = caller.send(send_at=(clock.now() + timedelta(days=3)).isoformat(), expires_in=600)
+        caller.post(f"/v1/messages/{booked['id']}/cancel")
+        return stored(booked)
+
+    def test_it_keeps_a_time_that_is_still_ahead_and_its_expiry(self, infrai, clock, cancelled):
+        copy = review.resend(cancelled, by="olga")
+        work()
+        assert (copy.due_at, copy.expires_at, infrai.calls) == (cancelled.send_at, cancelled.expires_at, [])
+        clock.advance(days=3, seconds=1)
+        work()
+
+        assert len(infrai.accepted) == 1
+
+    def test_it_goes_at_once_when_its_time_has_passed(self, infrai, clock, cancelled):
+        clock.advance(days=4)
+        review.resend(cancelled, by="olga")
+        work()
+
+        assert len(infrai.accepted) == 1
 
 
 def test_a_resend_can_mend_the_sender(caller, infrai):
