@@ -30,13 +30,13 @@ def page(agent_id: int, after: str | None, limit: int, *, latest: int) -> Page:
 
     `latest` is the number of the agent's last entry, read beforehand, so all entries up to it have been committed.
     """
-    start = _before_oldest(agent_id, latest) if after is None else cursors.read(after, agent_id, latest)
-    if start >= latest:
-        return Page([], cursors.after_sequence(agent_id, start))
-    entries = list(_entries(agent_id).filter(sequence__gt=start, sequence__lte=start + limit))
-    if not entries or entries[0].sequence != start + 1:
+    start = cursors.before_oldest(agent_id, latest) if after is None else cursors.read(after, agent_id, latest)
+    if start.sequence >= latest:
+        return Page([], start.cursor)
+    entries = list(cursors.entries(agent_id).filter(sequence__gt=start.sequence, sequence__lte=start.sequence + limit))
+    if not entries or entries[0].sequence != start.sequence + 1:
         raise cursors.CursorTooOld
-    return Page(render(entries), cursors.after_sequence(agent_id, entries[-1].sequence))
+    return Page(render(entries), cursors.event_id(entries[-1]))
 
 
 def render(entries: Sequence[FeedEntry]) -> list[Json]:
@@ -102,15 +102,6 @@ def _of_opt_out(entry: FeedEntry, latest_text: Json) -> Json:
         "run_id": latest_text["run__name"],
         "metadata": latest_text["metadata"],
     }
-
-
-def _entries(agent_id: int) -> QuerySet[FeedEntry]:
-    return FeedEntry.objects.filter(agent_id=agent_id).order_by("sequence")
-
-
-def _before_oldest(agent_id: int, latest: int) -> int:
-    oldest = _entries(agent_id).values_list("sequence", flat=True).first()
-    return latest if oldest is None else oldest - 1
 
 
 def _id_or_none(key: UUID | None) -> str | None:

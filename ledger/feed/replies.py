@@ -23,14 +23,14 @@ def page(
 ) -> events.Page:
     """Return the replies after a cursor: all of them, those in one run, or those to one message."""
     start = _start(agent_id, after, latest)
-    found = Reply.objects.filter(agent_id=agent_id, sequence__gt=start)
+    found = Reply.objects.filter(agent_id=agent_id, sequence__gt=start.sequence)
     if run_id:
         found = found.filter(message__run_id=run_id)
     if message_id:
         found = found.filter(message_id__in=_with_successors(message_id))
     rows = list(events.reply_rows(found.order_by("sequence"))[:limit])
-    last = rows[-1]["sequence"] if rows else start
-    return events.Page([events.of_reply(row) for row in rows], cursors.after_sequence(agent_id, last))
+    end = cursors.after_sequence(agent_id, rows[-1]["sequence"]) if rows else start
+    return events.Page([events.of_reply(row) for row in rows], end.cursor)
 
 
 def simulate(agent_id: int, number: str, text: str, *, to: str = "") -> events.Json:
@@ -41,10 +41,10 @@ def simulate(agent_id: int, number: str, text: str, *, to: str = "") -> events.J
     return events.of_reply(events.reply_rows(stored).get())
 
 
-def _start(agent_id: int, after: str | None, latest: int) -> int:
-    """Return the sequence number after which to read. `after` is a cursor, or the id of a reply."""
+def _start(agent_id: int, after: str | None, latest: int) -> cursors.Place:
+    """Return the place after which to read. `after` is a cursor, or the id of a reply."""
     if after is None:
-        return 0
+        return cursors.after_sequence(agent_id, 0)
     try:
         reply_id = UUID(after)
     except ValueError:
@@ -52,7 +52,7 @@ def _start(agent_id: int, after: str | None, latest: int) -> int:
     sequence = Reply.objects.filter(agent_id=agent_id, public_id=reply_id).values_list("sequence", flat=True).first()
     if sequence is None:
         raise Invalid("after", "after is not the id of one of this agent's replies. Give an earlier `next_cursor`.")
-    return sequence
+    return cursors.after_sequence(agent_id, sequence)
 
 
 def _with_successors(message_id: UUID) -> list[UUID]:

@@ -6,7 +6,7 @@ from django.db import connection
 
 from ledger.actions import cancel
 from ledger.feed import retention
-from ledger.models import FeedEntry
+from ledger.models import FeedEntry, Reply, Tally
 from ledger.providers import sandbox
 from ledger.recipients import privacy
 from tests.api.test_contract import check, document  # noqa: F401
@@ -151,10 +151,43 @@ def test_retention_deletes_old_events_and_a_cursor_before_them_says_so(agent, ad
 
     assert [event["data"]["id"] for event in events_of(agent)] == [kept["id"]] * FeedEntry.objects.count() != []
     assert page(agent, after=caught_up)["results"] == events_of(agent)
-    assert page(quiet) == page(quiet, after=quiet_end) == {"results": [], "next_cursor": quiet_end}
+    assert page(quiet, after=quiet_end) == {"results": [], "next_cursor": quiet_end}
+    emptied = page(quiet)
+    assert emptied["results"] == []
     for caller, cursor in ((agent, start), (quiet, quiet_start)):
         response = caller.get("/v1/events", after=cursor, wait=50)
         assert (response.status_code, response.json()["code"]) == (410, "cursor_too_old")
+    quiet.send_another()
+    for cursor in (quiet_end, emptied["next_cursor"]):
+        assert page(quiet, after=cursor)["results"] == events_of(quiet) != []
+
+
+@pytest.mark.parametrize("route", ["events", "replies"])
+@pytest.mark.parametrize("kept", [0, 1])
+@pytest.mark.parametrize("since", [0, 1, 2, 5])
+def test_a_follower_misses_nothing_that_happens_after_a_restore(agent, clock, route, kept, since):
+    def text_back(text, times):
+        for _ in range(times):
+            clock.advance(seconds=1)
+            agent.post("/v1/sandbox/replies", {"from": NUMBER, "to": "+14155550100", "text": text})
+
+    def texts(found):
+        return [result.get("data", result)["text"] for result in found["results"]]
+
+    agent.change(inbound_numbers=["+14155550100"])
+    text_back("In the backup", kept)
+    text_back("Lost with the restore", 2)
+    cursor = page(agent, route)["next_cursor"]
+    FeedEntry.objects.filter(sequence__gt=kept).delete()
+    Reply.objects.filter(sequence__gt=kept).delete()
+    Tally.objects.update(last_entry=kept)
+    text_back("After the restore", since)
+
+    first = page(agent, route, after=cursor)
+    text_back("Later", 1)
+
+    assert texts(first) == ["After the restore"] * since
+    assert texts(page(agent, route, after=first["next_cursor"])) == ["Later"]
 
 
 def test_erasure_empties_events_and_leaves_them_in_place(agent):
