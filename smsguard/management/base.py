@@ -1,9 +1,11 @@
+from contextlib import suppress
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
+from django.db import ProgrammingError, connection
 
-from ledger.errors import LedgerError
-from smsguard import startup
+from ledger.errors import LedgerError, NotPossible
+from smsguard import database_guard, startup
 from smsguard.cli import COULD_NOT_RUN
 
 _DJANGOS_OPTIONS = {
@@ -25,14 +27,30 @@ class PlainCommand(BaseCommand):
 
 
 class LedgerCommand(PlainCommand):
-    """Works on a database that no server has set up yet, and reports a refusal in one line."""
+    """Brings the ledger up to date first, and reports a refusal in one line."""
 
     migrates = True
 
+    def may_start_ledger(self, options: dict[str, Any]) -> bool:
+        """Say whether to set up an empty database. If not, it is taken as a sign of the wrong settings."""
+        return False
+
     def execute(self, *args: Any, **options: Any) -> str | None:
-        if self.migrates:
-            startup.migrate()
         try:
+            if self.migrates:
+                if not self.may_start_ledger(options):
+                    _require_ledger()
+                startup.migrate()
             return super().execute(*args, **options)
         except LedgerError as error:
             raise CommandError(str(error), returncode=COULD_NOT_RUN) from None
+
+
+def _require_ledger() -> None:
+    # A bad option in the database's URL, which the migration goes on to explain.
+    with suppress(ProgrammingError):
+        if not database_guard.has_ledger(connection):
+            raise NotPossible(
+                f"There is no ledger in {connection.settings_dict['NAME']}, so nothing was done. Use the server's "
+                "settings, or start a new ledger with `smsguard serve` or `smsguard agent add`."
+            )

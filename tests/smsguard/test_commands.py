@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import pytest
 from django.core.management import CommandError, call_command, get_commands
+from django.db import connection
 
 from ledger.models import Agent, ApiKey
 from tests.support.caller import Caller, request
@@ -23,6 +24,18 @@ def test_agent_add_works_before_any_server_has_run_and_prints_only_the_key(proce
     assert (result.returncode, result.stderr, len(result.stdout.split())) == (0, "", 1)
     assert result.stdout.startswith("sg_live_")
     assert b"support-bot" in b"".join(path.read_bytes() for path in tmp_path.glob("new.db*"))
+
+
+@pytest.mark.parametrize(
+    "command", ["pause", "erase +14155550142 --yes", "opt-outs import list.csv", "config export", "reconcile", "rekey"]
+)
+def test_a_command_with_the_wrong_settings_does_not_start_a_ledger_and_report_success(processes, tmp_path, command):
+    (tmp_path / "list.csv").write_text("phone\n+14155550142\n")
+
+    result = processes.run(*command.split(), DATABASE_URL=f"sqlite:///{tmp_path}/other.db")
+
+    assert (result.returncode, result.stdout) == (2, "")
+    assert f"no ledger in {tmp_path}/other.db" in result.stderr
 
 
 def test_help_lists_our_commands_and_neither_it_nor_the_version_needs_settings(processes):
@@ -74,7 +87,7 @@ def test_a_refusal_names_its_cause(add_agent, arguments, cause):
 @pytest.mark.parametrize("subject", [[], ["bot"]])
 def test_pause_and_resume(add_agent, subject):
     caller = add_agent("bot", sandbox=True)
-    run("pause", *subject, "--why", "An incident")
+    assert str(connection.settings_dict["NAME"]) in run("pause", *subject, "--why", "An incident")
     assert caller.send_another()["status"] == "queued"
 
     run("resume", *subject)

@@ -39,7 +39,9 @@ def test_it_refuses_a_live_agent_of_its_name_and_a_server_on_another_database(pr
     server = processes.serve("--no-worker")
 
     live = processes.run("demo", "--url", server.url)
-    elsewhere = processes.run("demo", "--url", server.url, DATABASE_URL=f"sqlite:///{tmp_path}/other.sqlite3")
+    other = {"DATABASE_URL": f"sqlite:///{tmp_path}/other.sqlite3"}
+    processes.run("agent", "add", "bot", **other)
+    elsewhere = processes.run("demo", "--url", server.url, **other)
 
     assert "is a live agent" in live.stderr
     assert "another database" in elsewhere.stderr

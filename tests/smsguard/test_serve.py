@@ -64,6 +64,13 @@ def test_the_first_start_gives_a_newcomer_all_that_they_need(processes, newcomer
     assert "sg_test" not in processes.serve("--no-worker", **newcomer).output
 
 
+def test_a_deployed_server_prints_no_secret_into_its_log(processes, empty_database):
+    server = processes.serve("--no-worker", DATABASE_URL=empty_database, SMSGUARD_PUBLIC_URL="http://sms.example.com")
+
+    assert [words in server.output for words in ("Login ", "sg_test", "smsguard user add")] == [False, False, True]
+    assert processes.run("user", "list", DATABASE_URL=empty_database).stdout == ""
+
+
 def test_two_servers_starting_at_once_migrate_and_greet_once(processes, empty_database):
     servers = [processes.start_server("--no-worker", DATABASE_URL=empty_database) for _ in range(2)]
     output = "".join(server.wait_until_serving().output for server in servers)

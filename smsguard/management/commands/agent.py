@@ -28,6 +28,9 @@ class Command(LedgerCommand):
         change.add_argument("--remove", action="store_true", help="Stop posting its events.")
         actions.add_parser("list", help="List agents with the start of each working key.")
 
+    def may_start_ledger(self, options: dict[str, Any]) -> bool:
+        return bool(options["action"] == "add")
+
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         if action == "add":
             _, key = agents.add(

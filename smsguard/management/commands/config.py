@@ -21,6 +21,9 @@ class Command(LedgerCommand):
         exporting = actions.add_parser("export", help="Write every agent and template, with no secret.")
         exporting.add_argument("file", nargs="?", default="-", help="Default: the standard output.")
 
+    def may_start_ledger(self, options: dict[str, Any]) -> bool:
+        return bool(options["action"] == "apply")
+
     def handle(self, *args: Any, action: str, file: str, **options: Any) -> None:
         if action == "apply":
             self._apply(file, options["dry_run"], options["why"])

@@ -1,6 +1,7 @@
 import json
 import os
 from argparse import ArgumentParser
+from ipaddress import ip_address
 from typing import Any
 
 from django.conf import settings
@@ -43,7 +44,10 @@ class Command(PlainCommand):
             f"  Console   {settings.SMSGUARD_PUBLIC_URL or url}/admin/",
             f"  API docs  {settings.SMSGUARD_PUBLIC_URL or url}/docs/",
         ]
-        greeting += _first_start(url)
+        # Such a server's output goes to a log, which is kept, and read by people who are not its operators.
+        is_service = (settings.SMSGUARD_PUBLIC_URL or not ip_address(address).is_loopback) and not self.stdout.isatty()
+        first_secrets = [] if is_service else _first_start(url)
+        greeting += first_secrets or ["  For a new login or key, run `smsguard user add` or `smsguard agent add`."]
         if processes is None:
             processes = 1 if connection.vendor == "sqlite" else min(4, os.cpu_count() or 1)
         server.run(address, port, web_processes=processes, worker=not no_worker, greet=lambda: self._greet(greeting))
@@ -68,6 +72,4 @@ def _first_start(url: str) -> list[str]:
                 f"  curl {url}/v1/sms/send -H 'Authorization: Bearer {key}' -H 'Content-Type: application/json'"
                 f" -d '{json.dumps(EXAMPLE)}'",
             ]
-    if lines:
-        return [*lines, "", "Keep these; they are shown only once."]
-    return ["  For a new login or key, run `smsguard user add` or `smsguard agent add`."]
+    return [*lines, "", "Keep these; they are shown only once."] if lines else []

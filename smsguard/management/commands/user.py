@@ -36,6 +36,9 @@ class Command(LedgerCommand):
         )
         actions.add_parser("list", help="List users with their roles.")
 
+    def may_start_ledger(self, options: dict[str, Any]) -> bool:
+        return bool(options["action"] == "add")
+
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         if action == "list":
             for user in User.objects.order_by("username").prefetch_related("groups"):
