@@ -47,7 +47,8 @@ class _MayMention(Func):
         plain = [f"{column} LIKE %s" for pattern in self.patterns if pattern.isascii()]
         others = " OR ".join(f"{column} LIKE %s" for pattern in self.patterns if not pattern.isascii())
         tests = [*plain, f"({size} <> length({column}) AND ({others}))"] if others else plain
-        return f"({column} <> '' AND ({' OR '.join(tests)}))", tuple(self.patterns)
+        # PostgreSQL expects such a pattern to match every row, and would then scan on one core. The cast hides it.
+        return f"(CAST({size} > 0 AND ({' OR '.join(tests)}) AS integer) = 1)", tuple(self.patterns)
 
 
 class Mentions(ABC):

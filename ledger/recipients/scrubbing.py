@@ -51,7 +51,7 @@ def scrub_everywhere(mentions: Mentions, agent_ids: Collection[int] | None = Non
             with open_book(run.agent_id) as book:
                 changed += scrub_run(mentions, book, book.runs([run.id])[run.id])
     changed += _scrub_rows(mentions, own(Agent, "id"), _AGENT_FIELDS)
-    changed += _scrub_table(mentions, own(Event).filter(note__gt=""), ["note"])
+    changed += _scrub_table(mentions, own(Event), ["note"])
     # Only a change of settings, or the like, has data that people typed. A message's events have codes and counts.
     changed += _scrub_table(mentions, own(Event).filter(message=None), ["data"])
     if agent_ids is None:
