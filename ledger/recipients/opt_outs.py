@@ -3,18 +3,19 @@
 A handset can be on it for several requests at once, each with its ConsentRecord. It stays on until all are lifted.
 """
 
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from ledger import ids
 from ledger.core import progress
-from ledger.core.book import Book, for_each
+from ledger.core.book import LONGEST_REST, Book, for_each
 from ledger.core.changes import check_note
 from ledger.models import ConsentRecord, Event, Message, OptOut, PossibleOptOut
 from ledger.recipients import conversations
@@ -179,8 +180,14 @@ def _by_digest(numbers: Collection[str]) -> dict[str, str]:
 
 
 def _batches(numbers: list[str]) -> Iterator[list[str]]:
+    busy_for = 0.0
     for start in range(0, len(numbers), NUMBERS_PER_TRANSACTION):
+        # Senders poll for SQLite's one lock, and get it only if it is left free for a while.
+        if connection.vendor == "sqlite":
+            time.sleep(min(busy_for, LONGEST_REST))
+        started = time.monotonic()
         yield numbers[start : start + NUMBERS_PER_TRANSACTION]
+        busy_for = time.monotonic() - started
 
 
 def _stop(book: Book, message: Message) -> None:

@@ -1,4 +1,8 @@
+import itertools
+from types import SimpleNamespace
+
 import pytest
+from django.db import connection
 
 from ledger import ids
 from ledger.actions import clear_opt_out
@@ -110,6 +114,20 @@ def test_a_list_longer_than_a_transaction_is_stored_once_for_each_handset(caller
     records = ConsentRecord.objects.filter(kind="opted_out", source="import", actor="ada", note=note, stands=True)
     assert sorted(records.values_list("digest")) == sorted(OptOut.objects.values_list("digest"))
     assert (stored(waiting).code, queued()) == ("opted_out", [])
+
+
+def test_a_long_list_leaves_sqlites_lock_free_between_its_transactions(monkeypatch):
+    rested_after = []
+    clock = SimpleNamespace(
+        monotonic=itertools.count().__next__,
+        sleep=lambda seconds: seconds and rested_after.append(OptOut.objects.count()),
+    )
+    monkeypatch.setattr(opt_outs, "time", clock)
+    monkeypatch.setattr(opt_outs, "NUMBERS_PER_TRANSACTION", 2)
+
+    opt_outs.add([f"+1212555010{digit}" for digit in range(5)], source=OptOut.Source.IMPORT, by="ada")
+
+    assert rested_after == ([2, 4] if connection.vendor == "sqlite" else [])
 
 
 @pytest.mark.parametrize(
