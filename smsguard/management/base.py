@@ -1,11 +1,10 @@
-from contextlib import suppress
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 from django.db import ProgrammingError, connection
 
 from ledger.errors import LedgerError, NotPossible
-from smsguard import database_guard, startup
+from smsguard import database_guard, environment, startup
 from smsguard.cli import COULD_NOT_RUN
 
 _DJANGOS_OPTIONS = {
@@ -39,18 +38,20 @@ class LedgerCommand(PlainCommand):
         try:
             if self.migrates:
                 if not self.may_start_ledger(options):
-                    _require_ledger()
+                    require_ledger()
                 startup.migrate()
             return super().execute(*args, **options)
         except LedgerError as error:
             raise CommandError(str(error), returncode=COULD_NOT_RUN) from None
 
 
-def _require_ledger() -> None:
-    # A bad option in the database's URL, which the migration goes on to explain.
-    with suppress(ProgrammingError):
-        if not database_guard.has_ledger(connection):
-            raise NotPossible(
-                f"There is no ledger in {connection.settings_dict['NAME']}, so nothing was done. Use the server's "
-                "settings, or start a new ledger with `smsguard serve` or `smsguard agent add`."
-            )
+def require_ledger() -> None:
+    try:
+        found = database_guard.has_ledger(connection)
+    except ProgrammingError as error:
+        raise NotPossible(f"{environment.database_variable()} has a bad option: {str(error).strip()}.") from None
+    if not found:
+        raise NotPossible(
+            f"There is no ledger in {connection.settings_dict['NAME']}, so nothing was done. Use the server's "
+            "settings, or start a new ledger with `smsguard serve` or `smsguard agent add`."
+        )

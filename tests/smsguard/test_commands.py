@@ -8,6 +8,7 @@ from django.db import connection
 
 from ledger.models import Agent, ApiKey
 from tests.support.caller import Caller, request
+from tests.support.processes import free_port
 
 
 def run(*arguments):
@@ -36,6 +37,14 @@ def test_a_command_with_the_wrong_settings_does_not_start_a_ledger_and_report_su
 
     assert (result.returncode, result.stdout) == (2, "")
     assert f"no ledger in {tmp_path}/other.db" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["pause", "backup copy", "agent add bot"])
+def test_a_bad_option_in_the_database_url_is_named_in_one_line(processes, command):
+    result = processes.run(*command.split(), DATABASE_URL=f"postgres://ada@127.0.0.1:{free_port()}/ledger?nonsense=1")
+
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert "DATABASE_URL has a bad option" in result.stderr
 
 
 def test_help_lists_our_commands_and_neither_it_nor_the_version_needs_settings(processes):

@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from ledger.models import OptOut
-from ledger.recipients import opt_outs
+from ledger.recipients import opt_outs, privacy
 
 A, B, OURS = "+12025550123", "+447400654321", "+12025550100"
 pytestmark = pytest.mark.usefixtures("db")
@@ -68,3 +68,14 @@ def test_an_export_reads_back_as_the_live_list(load, capsys):
     call_command("opt-outs", "export")
 
     assert load(capsys.readouterr().out, "--dry-run")[:2] == (0, [A, B])
+
+
+def test_an_export_says_how_many_erased_people_it_lacks(capsys):
+    opt_outs.add([A, B], source=OptOut.Source.CONSOLE, by="ada")
+    privacy.erase(A, channel="sms", by="ada")
+
+    call_command("opt-outs", "export")
+
+    listing, warning = capsys.readouterr()
+    assert (A in listing, B in listing) == (False, True)
+    assert warning.startswith("Left out 1 opt-out ")

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from smsguard.copies import backup
-from smsguard.management.base import LedgerCommand
+from smsguard.management.base import LedgerCommand, require_ledger
 
 
 class Command(LedgerCommand):
@@ -22,5 +22,6 @@ class Command(LedgerCommand):
         super().run_from_argv(argv)
 
     def handle(self, *args: Any, file: Path, overwrite: bool, **options: Any) -> None:
+        require_ledger()
         backup.take(file, overwrite=overwrite)
         self.stdout.write(f"Backed up the ledger to {file} ({file.stat().st_size / 1e6:,.1f} MB).")

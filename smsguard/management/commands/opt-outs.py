@@ -44,10 +44,19 @@ class Command(LedgerCommand):
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
         if action == "export":
-            self.stdout.ending = ""
-            csv.writer(self.stdout, lineterminator="\n").writerows(opt_out_list.rows(by=Event.BY_COMMAND))
+            self._export()
         else:
             self._import(options)
+
+    def _export(self) -> None:
+        self.stdout.ending = ""
+        csv.writer(self.stdout, lineterminator="\n").writerows(opt_out_list.rows(by=Event.BY_COMMAND))
+        erased = OptOut.objects.filter(sandbox=False, number="").count()
+        if erased:
+            self.stderr.write(
+                f"Left out {counted(erased, 'opt-out')} whose number was erased. "
+                "A system that has only this file can still text those people."
+            )
 
     def _import(self, options: dict[str, Any]) -> None:
         table = _open(options["file"])
