@@ -4,12 +4,15 @@ python -m tests.benchmarks.erase [--messages 1000000]
 """
 
 import argparse
-import time
+import tempfile
+from pathlib import Path
 
 from django.db import connection
 
 from tests.benchmarks import console_seed
+from tests.benchmarks.console_rig import logged_in, report
 from tests.benchmarks.scratch import scratch_database, use_in_this_process
+from tests.support.processes import Processes
 
 
 def main():
@@ -22,17 +25,39 @@ def main():
         console_seed.history(count)
         with connection.cursor() as cursor:
             cursor.execute("VACUUM ANALYZE")
-        for last_digit in "123":
-            measure(f"+1415201234{last_digit}", count)
+        print(f"{count:,} messages")
+        measure(people())
         connection.close()
 
 
-def measure(number, count):
+def people():
+    """People with a few messages each. None is held, since the runs' counts of held messages are not seeded."""
+    from ledger.models import Message
+
+    held = Message.objects.filter(state="held").values("recipient")
+    oldest = Message.objects.exclude(recipient__in=held).exclude(recipient="").order_by("id")
+    return iter(set(oldest.values_list("recipient", flat=True)[:20]))
+
+
+def measure(numbers):
     from ledger.recipients import privacy
 
-    started = time.perf_counter()
-    done = privacy.erase(number, channel="sms", by="benchmark")
-    print(f"{done.messages} of {count:,} messages erased in {time.perf_counter() - started:.2f} s")
+    def erase():
+        return privacy.erase(next(numbers), channel="sms", by="benchmark")
+
+    def in_the_console():
+        page = f"/admin/recipient/erase/?channel=sms&to=%2B{next(numbers)[1:]}"
+        return operator.submit(page, note="Asked", understood="on")
+
+    def by_command():
+        return processes.run("erase", next(numbers), "--yes").stdout
+
+    report("Erasure alone", erase, expect="Erased", times=5)
+    with logged_in() as operator:
+        report("In the console, with the form and the page that follows", in_the_console, expect="Erased", times=5)
+    with tempfile.TemporaryDirectory() as folder, Processes(Path(folder), {}) as processes:
+        report("`smsguard erase`", by_command, expect="Erased", times=3)
+        report("Of that, starting a command", lambda: processes.run("agent", "list").stdout, expect="agent-0", times=3)
 
 
 if __name__ == "__main__":
