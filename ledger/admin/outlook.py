@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.html import format_html
 
 from ledger.actions.pause import everything_paused
+from ledger.core import progress
 from ledger.jobs import periodic
 from ledger.models import Agent, Device, Message
 from ledger.sending import guards
@@ -57,7 +58,7 @@ class Forecast:
         if message.state == State.HELD:
             reasons = " ".join(f"{Hold(hold).label}." for hold in message.holds or ())
             return Outlook("held for approval", f"It is held for approval. {reasons}", "warn")
-        sentence = "It counts as sent." if message.code == "marked_sent" else _SETTLED[State(message.state)]
+        sentence = "It counts as sent." if message.code == progress.MARKED_SENT else _SETTLED[State(message.state)]
         return Outlook(f"now {message.state}", sentence, state_tone(message.state))
 
     def once_queued(self, message: Message) -> Outlook:

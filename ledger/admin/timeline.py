@@ -5,6 +5,7 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
+from ledger.core import progress
 from ledger.models import Attempt, Device, Event, Message
 from ledger.states import Halt, Hold, State, Succession
 from ledger.templatetags.console import actor_name, money, provider_name
@@ -27,7 +28,7 @@ _VERDICTS = {
     State.CANCELLED: "No, it did not go out. It was cancelled.",
 }
 _BY_A_PERSON = {
-    "marked_sent": "Yes, a person found that it left. {provider} has not confirmed that.",
+    progress.MARKED_SENT: "Yes, a person found that it left. {provider} has not confirmed that.",
     "marked_not_sent": "No, a person found that it did not leave. {provider} has not confirmed that.",
 }
 _CALLS = {
