@@ -4,6 +4,7 @@ A message is charged to the day on which it is to leave. Money is in millionths 
 """
 
 from datetime import date, timedelta
+from typing import Any, NamedTuple
 
 from django.conf import settings
 
@@ -13,6 +14,21 @@ from ledger.states import NOT_SENT, ON_ITS_WAY, Channel, Halt, State
 from ledger.values import phones
 
 MOST_LAG = timedelta(minutes=5)
+PRICES_LAST = timedelta(days=30)
+
+
+class Price(NamedTuple):
+    """What a segment to one country cost, as `Tally.countries` keeps it."""
+
+    micros: int
+    seen_on: str
+    # Empty for SMSGUARD_CURRENCY. Any other is not converted, so it can be shown but not counted.
+    other_currency: str = ""
+
+
+def recent_price(countries: dict[str, Any], region: str, day: date) -> Price | None:
+    price = Price(*countries[region]) if countries.get(region) else None
+    return price if price and price.seen_on >= (day - PRICES_LAST).isoformat() else None
 
 
 def today(book: Book) -> date:
@@ -68,6 +84,16 @@ def correct(book: Book, message: Message) -> None:
     if stayed and (message.send_at or message.halt == Halt.REPLACED or message.state == State.HELD):
         used["segments"] -= message.segments
         message.charged_on = None
-    if price and message.channel == Channel.SMS and message.recipient:
-        per_segment = -(-price // message.segments)
-        book.tally.countries[phones.region_of(message.recipient)] = [per_segment, book.now.date().isoformat()]
+    if message.cost_micros and message.channel == Channel.SMS and message.recipient:
+        _note_price(book, message, per_segment=-(-message.cost_micros // message.segments))
+
+
+def _note_price(book: Book, message: Message, per_segment: int) -> None:
+    """Keep the country's latest price. One that cannot be counted does not displace one that can."""
+    countries, region, day = book.tally.countries, phones.region_of(message.recipient), book.now.date()
+    if message.currency == settings.SMSGUARD_CURRENCY:
+        countries[region] = [per_segment, day.isoformat()]
+        return
+    known = recent_price(countries, region, day)
+    if message.currency and (known is None or known.other_currency):
+        countries[region] = [per_segment, day.isoformat(), message.currency]

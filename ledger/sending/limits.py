@@ -1,6 +1,7 @@
 """An agent's two daily limits, in segments and in money, and the estimate that a message reserves."""
 
-from datetime import date, timedelta
+from collections.abc import Callable, Iterable
+from datetime import date
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from ledger.models import Agent, AgentCountry, Message, Tally
 from ledger.states import Channel
 from ledger.values import phones
 
-PRICES_LAST = timedelta(days=30)
+# For each region, as `Tally.countries` keeps them.
+PriceList = dict[str, Any]
 
 
 class Usage(NamedTuple):
@@ -38,12 +40,29 @@ def estimate(book: Book, message: Message) -> int:
     """Estimate the price from what a segment to that country lately cost, or else from the cautious price."""
     if message.channel != Channel.SMS:
         return 0
-    region, oldest = phones.region_of(message.recipient), (book.now.date() - PRICES_LAST).isoformat()
-    prices = _recent([book.tally.countries], region, oldest)
-    if not prices and spend_limit(book.agent) is not None:
-        everyones = Tally.objects.filter(countries__has_key=region, agent__sandbox=book.agent.sandbox)
-        prices = _recent(list(everyones.values_list("countries", flat=True)), region, oldest)
-    return message.segments * max(prices, default=_micros(settings.SMSGUARD_CAUTIOUS_PRICE))
+    region = phones.region_of(message.recipient)
+
+    def everyones() -> Iterable[PriceList]:
+        # Only a cap is worth a query.
+        if spend_limit(book.agent) is None:
+            return ()
+        tallies = Tally.objects.filter(countries__has_key=region, agent__sandbox=book.agent.sandbox)
+        return tallies.values_list("countries", flat=True)
+
+    price = segment_price(region, book.now.date(), book.tally.countries, everyones)
+    micros = price.micros if price and not price.other_currency else _micros(settings.SMSGUARD_CAUTIOUS_PRICE)
+    return message.segments * micros
+
+
+def segment_price(
+    region: str, day: date, own: PriceList, everyones: Callable[[], Iterable[PriceList]]
+) -> charges.Price | None:
+    """Return the agent's own recent price, or else the highest of any agent's. One in another currency comes last."""
+    price = charges.recent_price(own, region, day)
+    if price and not price.other_currency:
+        return price
+    known = filter(None, (charges.recent_price(prices, region, day) for prices in everyones()))
+    return max(known, key=lambda other: (not other.other_currency, other.micros), default=price)
 
 
 def charge(book: Book, message: Message, day: date) -> None:
@@ -53,11 +72,6 @@ def charge(book: Book, message: Message, day: date) -> None:
         book.tally.countries[region] = []
         first = store.table(AgentCountry).new(id=ids.new_id(), agent_id=book.agent.id, region=region, first_at=book.now)
         book.save(first)
-
-
-def _recent(price_lists: list[dict[str, Any]], region: str, oldest: str) -> list[int]:
-    known = [prices[region] for prices in price_lists if prices.get(region)]
-    return [micros for micros, seen_on in known if seen_on >= oldest]
 
 
 def _micros(amount: Decimal) -> int:
