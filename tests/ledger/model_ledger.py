@@ -45,6 +45,10 @@ class Model:
             return
         if request.replaces:
             assert not self.in_doubt[request.replaces] or request.replaces in self.marked_not_sent
+            if request.replaces not in earlier:
+                rivals = Message.objects.filter(id__in=earlier).exclude(state__in=NOT_SENT)
+                assert not rivals.exists(), "a replacement onto a key that has a text"
+                self._free_replaced(run=message.run_id)
         elif earlier:
             assert not message.admitted_at, "a second text without a person's say"
         self._note_message(message, request.text or "From a template", freeing=request.replaces)

@@ -146,6 +146,15 @@ class Ledger(Model, RuleBasedStateMachine):
             instead = {"text": f"Instead {position}", "replaces": original.id, "booked_in": booked_in}
             self.send([self._asked_for(original) | instead], behaviours, reach)
 
+    @rule(position=position, onto=position, behaviours=behaviour_lists, reach=reach)
+    def replace_onto_another_key(self, position, onto, behaviours, reach):
+        for original in self._choose(position, State.QUEUED, State.HELD, State.DEAD):
+            alike = Message.objects.filter(run=original.run_id, channel=original.channel)
+            keys = sorted(set(alike.values_list("purpose", "recipient")))
+            purpose, recipient = keys[onto % len(keys)]
+            instead = {"text": f"Moved {position}", "replaces": original.id, "purpose": purpose, "recipient": recipient}
+            self.send([self._asked_for(original) | instead], behaviours, reach)
+
     @rule(position=position)
     def cancel(self, position):
         for message in self._choose(position, State.QUEUED, State.SENDING, State.UNKNOWN, State.DEAD, State.HELD):

@@ -13,6 +13,7 @@ from ledger.models import Message, Run, Template
 from ledger.reports import waiting
 from tests.api.mcp.calling import Host
 from tests.fakes.script import accept, drop, hold, refuse
+from tests.ledger.admin.console import LIST, Person
 from tests.support.caller import NUMBER, number, stored, work
 
 TUESDAY, THURSDAY = "A technician comes on Tuesday.", "A technician comes on Thursday."
@@ -318,6 +319,11 @@ class TestResendingABooking:
         work()
 
         assert len(infrai.accepted) == 1
+
+    def test_the_operator_is_told_that_it_is_scheduled(self, cancelled):
+        typed = {"to": cancelled.recipient, "text": cancelled.text, "note": "Cancelled by mistake"}
+
+        assert "It is scheduled for" in Person("operator").submit(f"{LIST}{cancelled.id}/resend/", **typed)
 
     def test_it_goes_at_once_when_its_time_has_passed(self, infrai, clock, cancelled):
         clock.advance(days=4)
