@@ -1,7 +1,7 @@
 """How rows are named, and what makes two requests the same."""
 
 import hashlib
-import os
+import ssl
 import time
 import unicodedata
 from datetime import datetime
@@ -19,7 +19,8 @@ def new_id() -> UUID:
     """A version 7 UUID, so that ids sort by age and new rows land at the end of their index."""
     milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
     fraction = nanoseconds * 4096 // 1_000_000
-    random = int.from_bytes(os.urandom(8)) >> 2
+    # Unlike `os.urandom` this keeps the GIL, which the committer would have to queue for while it holds a lock.
+    random = int.from_bytes(ssl.RAND_bytes(8)) >> 2
     return UUID(int=milliseconds << 80 | 0x7 << 76 | fraction << 64 | 0b10 << 62 | random)
 
 

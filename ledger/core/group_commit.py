@@ -13,11 +13,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from django.db import InterfaceError, InternalError, OperationalError, connection
 
+from ledger.core.arrivals import Arrivals
 from ledger.core.book import Book, Transaction, open_transaction
 from ledger.core.store import gave_up_on_a_lock
 from ledger.errors import Overloaded
@@ -30,7 +30,14 @@ Verb = Callable[[list[tuple[Book, Item]]], Sequence[Result]]
 
 # InternalError is how PostgreSQL ends a stalled transaction, and how a standby refuses a write.
 DATABASE_TROUBLE = (OperationalError, InterfaceError, InternalError)
+# Everyone waits for the commit in progress, and then for the threads that it wakes, so commits are kept small. They
+# grow with the time that a statement takes to reach the database and come back.
+ITEMS_PER_COMMIT = 16
+ITEMS_PER_SECOND_OF_ROUND_TRIP = 30_000
 MOST_ITEMS_PER_COMMIT = 200
+# Seconds that the next commit waits for each caller that the last one answered, and for all of them.
+WAIT_PER_CALLER = 0.002
+LONGEST_WAIT_FOR_CALLERS = 0.015
 # Work that has not begun after this many seconds is withdrawn, so an overloaded server claims nothing.
 LONGEST_QUEUE_WAIT = 5
 # With nothing else to do, the committer queues this long for an agent's lock. After STUCK_AFTER it mostly only
@@ -73,44 +80,71 @@ class _Committer:
     gives_way = False
 
     def __init__(self) -> None:
-        self.arrivals: SimpleQueue[_Work] = SimpleQueue()
+        self.arrivals: Arrivals[_Work] = Arrivals()
         # In the order of the agents' next turns.
         self._waiting: dict[int, deque[_Work]] = {}
         self._locked_since: dict[int, float] = {}
         self._queued_at = 0.0
+        self._round_trip = 0.0
         threading.Thread(target=self._serve, name="group-commit", daemon=True).start()
 
+    @property
+    def most_items(self) -> int:
+        if self.gives_way:
+            return MOST_ITEMS_PER_COMMIT
+        worth_the_trip = round(self._round_trip * ITEMS_PER_SECOND_OF_ROUND_TRIP)
+        return min(max(ITEMS_PER_COMMIT, worth_the_trip), MOST_ITEMS_PER_COMMIT)
+
     def _serve(self) -> None:
+        turn: list[_Work] = []
         while True:
-            self._gather()
+            self._gather(turn)
             started = time.monotonic()
-            self._commit(self._next_turn())
+            turn = self._next_turn()
+            self._commit(turn)
             if self.gives_way:
                 time.sleep(min(REST_PER_SECOND * (time.monotonic() - started), LONGEST_REST))
 
-    def _gather(self) -> None:
-        """Take in what has arrived, first waiting for some if there is nothing to do."""
-        with suppress(Empty):
-            if all(map(self._is_stuck, self._waiting)):
-                self._enqueue(self.arrivals.get(timeout=LOOK_AGAIN_AFTER if self._waiting else None))
-            while True:
-                self._enqueue(self.arrivals.get_nowait())
+    def _gather(self, last_turn: list[_Work]) -> None:
+        """Take in what has arrived, first waiting for some if there is nothing to do.
 
-    def _enqueue(self, work: _Work) -> None:
-        self._waiting.setdefault(work.agent_id, deque()).append(work)
+        Callers that were just answered are mostly back at once, to save an outcome or to send again. Waiting a moment
+        for them makes one commit of what would be two. A lone caller is never kept waiting by this.
+        """
+        answered = 0 if self.gives_way else sum(work.future.done() for work in last_turn)
+        self._enqueue(self.arrivals.take())
+        room = self.most_items - sum(len(work.items) for queue in self._waiting.values() for work in queue)
+        expected = min(answered, room)
+        self._enqueue(self.arrivals.take(expected, min(expected * WAIT_PER_CALLER, LONGEST_WAIT_FOR_CALLERS)))
+        if all(map(self._is_stuck, self._waiting)):
+            self._enqueue(self.arrivals.take(1, LOOK_AGAIN_AFTER if self._waiting else None))
+        # Whoever came during an agent's turn goes before its next one.
+        for work in last_turn:
+            if work.agent_id in self._waiting:
+                self._waiting[work.agent_id] = self._waiting.pop(work.agent_id)
+
+    def _enqueue(self, works: list[_Work]) -> None:
+        for work in works:
+            self._waiting.setdefault(work.agent_id, deque()).append(work)
 
     def _is_stuck(self, agent_id: int) -> bool:
         return agent_id in self._locked_since and time.monotonic() > self._locked_since[agent_id] + STUCK_AFTER
 
     def _next_turn(self) -> list[_Work]:
-        """Take one piece of work from each agent in turn, so that a flood from one does not delay the others."""
+        """Take one piece of work from each agent in turn, so that a flood from one does not delay the others.
+
+        Work that is too large for a commit gets one to itself.
+        """
         works: list[_Work] = []
-        room = MOST_ITEMS_PER_COMMIT
-        while self._waiting and room > 0:
-            agent_id = next(iter(self._waiting))
-            queue = self._waiting.pop(agent_id)
+        room = most = self.most_items
+        while self._waiting:
+            agent_id, queue = next(iter(self._waiting.items()))
+            size = 0 if self._is_stuck(agent_id) else len(queue[0].items)
+            if size > room and room < most:
+                break
+            room -= size
             works.append(queue.popleft())
-            room -= 0 if self._is_stuck(agent_id) else len(works[-1].items)
+            del self._waiting[agent_id]
             if queue:
                 self._waiting[agent_id] = queue
         return works
@@ -132,6 +166,7 @@ class _Committer:
         results: dict[_Work, list[Any]] = {}
         try:
             with open_transaction(agent_ids, wait=wait) as transaction:
+                self._round_trip = transaction.store.round_trip
                 works = self._begin(works, transaction.books)
                 results = _run(works, transaction.books)
         except DATABASE_TROUBLE as error:

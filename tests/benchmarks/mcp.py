@@ -39,7 +39,8 @@ def measure(target, provider, seconds):
     cpu_ms = 1000 * (target.cpu_seconds() - before) / (fresh * seconds)
     repeats = target.repeats()(seconds=seconds)
     provider.latency.value = REAL_LATENCY
-    waiting = target.load(rig.fresh(), callers=256, seconds=seconds, warm_up=3).rate("sent")
+    # Answers come in waves, so a short count depends on where it happens to begin.
+    waiting = target.load(rig.fresh(), callers=256, seconds=20 * REAL_LATENCY, warm_up=3).rate("sent")
     provider.latency.value = 0
     return (
         f"{fresh:.0f} fresh/s at {cpu_ms:.2f} ms of server CPU each, {repeats:.0f} repeats/s,"

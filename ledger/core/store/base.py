@@ -41,6 +41,8 @@ class Store:
     json_ids: str
     # By kind of field, what turns the driver's value into Django's.
     readers: dict[str, Callable[[Any], Any]] = {"JSONField": orjson.loads}
+    # The fewest seconds in which a server has answered a statement on this connection.
+    round_trip = 0.0
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection, self.session = connection, connection.connection

@@ -1,3 +1,4 @@
+import time
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from functools import cache
@@ -30,13 +31,19 @@ def gave_up_on_a_lock(error: Exception) -> bool:
     return isinstance(error.__cause__, psycopg.errors.LockNotAvailable)
 
 
+@cache
+def _numbered(sql: str) -> bytes:
+    """Number the parameters as the server does. psycopg would parse a long statement afresh each time."""
+    return (sql % tuple(f"${place}" for place in range(1, sql.count("%s") + 1))).encode()
+
+
 class PostgreSQLStore(Store):
     json_ids = "json_agg(id)::text"
 
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         super().__init__(connection)
         # A cursor that runs the same statement again keeps the loaders that it chose for it.
-        self._cursors: dict[str, psycopg.Cursor[Any]] = {}
+        self._cursors: dict[str, psycopg.RawCursor[Any]] = {}
 
     @classmethod
     def among(cls, kind: str) -> str:
@@ -55,10 +62,14 @@ class PostgreSQLStore(Store):
     def query(self, sql: str, parameters: list[Any]) -> list[Any]:
         with self.connection.wrap_database_errors:
             if sql not in self._cursors:
-                self._cursors[sql] = psycopg.Cursor(self.session)
+                self._cursors[sql] = psycopg.RawCursor(self.session)
             # Binary results are read by psycopg's compiled loaders, in place of Django's Python ones. A connection
             # whose `prepare_threshold` is None, as behind a pooler, prepares nothing.
-            return self._cursors[sql].execute(sql, parameters, prepare=True, binary=True).fetchall()
+            started = time.monotonic()
+            cursor = self._cursors[sql].execute(_numbered(sql), parameters, prepare=True, binary=True)
+            took = time.monotonic() - started
+            self.round_trip = min(self.round_trip or took, took)
+            return cursor.fetchall()
 
     def lock_agents(self, agent_ids: Collection[int], *, wait: float | None) -> list[int]:
         locked = []

@@ -1,5 +1,5 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from django.db import OperationalError, connection, connections, transaction
@@ -43,13 +43,58 @@ def test_agents_share_a_commit(others, stalled):
     assert len({id(future.result(60)[0]) for future in futures}) == 1
 
 
-def test_a_flood_from_one_agent_does_not_keep_another_waiting(caller, others, stalled):
-    flood = [group_commit.submit(caller.agent.id, transactions, [None] * 100) for _ in range(10)]
-    single = group_commit.submit(others[0], transactions, [None])
-    stalled.set()
+@pytest.mark.parametrize("items_in_each", [1, 100])
+def test_a_flood_from_one_agent_does_not_keep_another_waiting(caller, others, stalled, items_in_each):
+    done = []
 
-    assert single.result(60)[0] is flood[0].result(60)[0]
-    assert single.result(60)[0] is not flood[-1].result(60)[0]
+    def note(items):
+        done.extend(book.agent.id for book, _ in items)
+        return transactions(items)
+
+    flood = [group_commit.submit(caller.agent.id, note, [None] * items_in_each) for _ in range(300 // items_in_each)]
+    single = group_commit.submit(others[0], note, [None])
+    stalled.set()
+    shared = [each for future in flood for each in future.result(60) if each is single.result(60)[0]]
+
+    assert done[0] == others[0]
+    assert len(shared) < group_commit.ITEMS_PER_COMMIT
+
+
+def test_commits_are_larger_when_the_database_is_far_away(caller, monkeypatch):
+    def from_afar(items):
+        monkeypatch.setattr(type(items[0][0].store), "round_trip", property(lambda _: 0.005, lambda *_: None))
+        return [None]
+
+    def flood(items):
+        futures.extend(group_commit.submit(caller.agent.id, transactions, [None]) for _ in range(100))
+        return [None]
+
+    futures = []
+    group_commit.commit(caller.agent.id, from_afar, [None])
+    group_commit.commit(caller.agent.id, flood, [None])
+
+    assert len({id(future.result(60)[0]) for future in futures}) == 1
+
+
+def test_callers_that_were_answered_together_share_their_next_commit_too(caller, stalled, monkeypatch):
+    def first(items):
+        monkeypatch.setattr(group_commit, "WAIT_PER_CALLER", 10)
+        monkeypatch.setattr(group_commit, "LONGEST_WAIT_FOR_CALLERS", 10)
+        return transactions(items)
+
+    def last(items):
+        monkeypatch.undo()
+        return transactions(items)
+
+    together = [group_commit.submit(caller.agent.id, first, [None]) for _ in range(2)]
+    stalled.set()
+    wait(together, 60)
+
+    early = group_commit.submit(caller.agent.id, last, [None])
+    assert not wait([early], 0.1).done
+    late = group_commit.submit(caller.agent.id, last, [None])
+
+    assert early.result(60)[0] is late.result(60)[0]
 
 
 def test_one_callers_fault_does_not_fail_those_that_share_its_transaction(caller, stalled):
