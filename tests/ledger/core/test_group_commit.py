@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 from django.db import OperationalError, connection, connections, transaction
 
-from ledger.core import group_commit
+from ledger.core import group_commit, work_queue
 from ledger.core.book import open_book
 from ledger.errors import Overloaded
 from ledger.models import Attempt, Message, Run
@@ -78,8 +78,8 @@ def test_commits_are_larger_when_the_database_is_far_away(caller, monkeypatch):
 
 def test_callers_that_were_answered_together_share_their_next_commit_too(caller, stalled, monkeypatch):
     def first(items):
-        monkeypatch.setattr(group_commit, "WAIT_PER_CALLER", 10)
-        monkeypatch.setattr(group_commit, "LONGEST_WAIT_FOR_CALLERS", 10)
+        monkeypatch.setattr(work_queue, "WAIT_PER_CALLER", 10)
+        monkeypatch.setattr(work_queue, "LONGEST_WAIT_FOR_CALLERS", 10)
         return transactions(items)
 
     def last(items):
