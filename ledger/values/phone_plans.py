@@ -29,6 +29,22 @@ def split(e164: str) -> PhoneNumber:
     )
 
 
+def parse(dialled: str, region: str | None) -> PhoneNumber:
+    """Do as phonenumbers.parse does with digits. It is slow, and most national numbers have no prefix to take off."""
+    plan = PhoneMetadata.metadata_for_region(region) if region else None
+    if region and plan and _unprefixed(region).fullmatch(dialled):
+        return PhoneNumber(country_code=plan.country_code, national_number=int(dialled))
+    return phonenumbers.parse(dialled, region)
+
+
+@cache
+def _unprefixed(region: str) -> re.Pattern[str]:
+    plan = PhoneMetadata.metadata_for_region(region)
+    assert plan
+    prefixes = (plan.national_prefix_for_parsing, plan.international_prefix, str(plan.country_code))
+    return re.compile(rf"(?!{'|'.join(filter(None, prefixes))})[1-9][0-9]{{3,14}}")
+
+
 def e164_of(number: PhoneNumber) -> str:
     return f"+{number.country_code}{phonenumbers.national_significant_number(number)}"
 

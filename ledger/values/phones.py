@@ -265,7 +265,7 @@ def _ambiguous(one: _Reading, other: _Reading) -> BadNumber:
 
 def _parse(dialled: str, region: str | None) -> PhoneNumber:
     try:
-        number = phonenumbers.parse(dialled.replace("+00", "+"), region and region.upper())
+        number = plans.parse(dialled.replace("+00", "+"), region and region.upper())
     except NumberParseException as error:
         if error.error_type == NumberParseException.INVALID_COUNTRY_CODE:
             raise BadNumber(f"The number has no known country code. {EXAMPLE}") from None

@@ -280,3 +280,19 @@ def test_the_quick_test_of_length_rules_out_no_kind_of_number_of_any_country():
     known += map(phonenumbers.example_number_for_non_geo_entity, phonenumbers.COUNTRY_CODES_FOR_NON_GEO_REGIONS)
     assert all(phone_plans.has_a_used_length(phone_plans.e164_of(number)) for number in known)
     assert not any(map(phone_plans.has_a_used_length, ["+2122000000", "+9991234567", "+"]))
+
+
+def test_the_short_cut_for_national_digits_agrees_with_the_library_in_every_country():
+    def outcome(parse, digits, region):
+        try:
+            return parse(digits, region)
+        except phonenumbers.NumberParseException as error:
+            return error.error_type
+
+    chance = random.Random(1)
+    for region, number in EXAMPLES + LANDLINES:
+        tried = [phonenumbers.normalize_digits_only(typed) for typed in usual_spellings(number)]
+        tried += [phonenumbers.national_significant_number(number)]
+        tried += [str(chance.randrange(10**length)) for length in range(1, 20)]
+        for digits in tried:
+            assert outcome(phone_plans.parse, digits, region) == outcome(phonenumbers.parse, digits, region)
