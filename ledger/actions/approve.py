@@ -41,15 +41,8 @@ def _approve(book: Book, message: Message, facts: Facts, shown: Collection[str],
     if not ruling.refusal:
         message.decided_by = by
         book.note(Event.Kind.APPROVED, message, by=by, note=note, holds=[hold for hold in Hold if hold in shown])
-    _carry_out(book, message, facts, ruling)
-    return Change(message, not ruling.refusal, ruling.obstacle)
-
-
-def _carry_out(book: Book, message: Message, facts: Facts, ruling: sequence.Ruling) -> None:
-    if not ruling.obstacle:
-        # First, so that a correction takes over the slot of the wording that it stops, and raises no budget.
-        successors.stop_predecessors(book, message)
     sequence.carry_out(book, message, facts, ruling)
+    return Change(message, not ruling.refusal, ruling.obstacle)
 
 
 def approve_edited(
@@ -79,7 +72,7 @@ def approve_edited(
         successors.link(book, held, edited, Succession.EDIT)
         for message in (held, edited):
             book.note(Event.Kind.EDITED, message, by=by, note=note)
-        _carry_out(book, edited, facts, ruling)
+        sequence.carry_out(book, edited, facts, ruling)
     return edited
 
 

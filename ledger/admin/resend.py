@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404
 from ledger.actions import review
 from ledger.admin import outcomes, pages
 from ledger.admin.fields import TextField
+from ledger.core import progress
 from ledger.core.changes import Change
 from ledger.errors import KeyTaken
 from ledger.models import Event, Message
@@ -66,7 +67,7 @@ class Resend(forms.Form):
 def _risk(original: Message) -> str:
     if original.state in _RISKS:
         return _RISKS[State(original.state)]
-    if original.code == "marked_not_sent":
+    if original.code == progress.MARKED_NOT_SENT:
         return "Only a person has said that the first did not go out, so the recipient may get a second text."
     if original.attempts.filter(pinned=True).exists():
         # Such a refusal is safe to repeat only under the same idempotency key, and a resend has a new one.
@@ -96,6 +97,7 @@ def resend(request: HttpRequest, pk: UUID) -> HttpResponse:
         button="Resend",
         back=page_of(original),
         lead="This orders a new message, linked to the first, and adds a send to the run's budget for it.",
+        booked_for=original.send_at,
         warning=form.risk,
         danger=form.risk != "",
     )

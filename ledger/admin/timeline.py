@@ -29,7 +29,7 @@ _VERDICTS = {
 }
 _BY_A_PERSON = {
     progress.MARKED_SENT: "Yes, a person found that it left. {provider} has not confirmed that.",
-    "marked_not_sent": "No, a person found that it did not leave. {provider} has not confirmed that.",
+    progress.MARKED_NOT_SENT: "No, a person found that it did not leave. {provider} has not confirmed that.",
 }
 _CALLS = {
     Outcome.PENDING: ("{provider} is being called", "info"),

@@ -19,6 +19,7 @@ Outcome, Verdict, Delivery = Attempt.Outcome, Attempt.Verdict, Attempt.Delivery
 
 # The code of a message that is accepted only because a person said so.
 MARKED_SENT = "marked_sent"
+MARKED_NOT_SENT = "marked_not_sent"
 # A text has one target, and a push one for each device.
 THE_PHONE = 0
 # Stands in until dispatch, which knows a device's platform, names the provider.
@@ -207,7 +208,7 @@ def _ending(attempts: list[Attempt], providers: list[str]) -> Progress | None:
     last = attempts[-1]
     verdicts = {attempt.verdict for attempt in attempts}
     if Verdict.NOT_SENT in verdicts:
-        return Progress(State.CANCELLED, "marked_not_sent", "A person confirmed that it did not go out.", last)
+        return Progress(State.CANCELLED, MARKED_NOT_SENT, "A person confirmed that it did not go out.", last)
     if Verdict.SENT in verdicts:
         return Progress(State.DEAD, "refused_late", "It was marked as sent, but the provider never took it.", last)
     if last.outcome == Outcome.PERMANENT:

@@ -74,6 +74,8 @@ def has_room_to_hold(book: Book, run: Run) -> bool:
 
 def _release(book: Book, message: Message, facts: Facts) -> None:
     """Spend what the message costs, and queue it."""
+    # First, so that a correction takes over the slot of the wording that it stops, and raises no budget.
+    successors.stop_predecessors(book, message)
     run = book.run(message)
     if message.admitted_at is None:
         run.used += 1
@@ -85,4 +87,3 @@ def _release(book: Book, message: Message, facts: Facts) -> None:
     book.move(message, State.QUEUED)
     facts.remember(message)
     waits.wait_for_its_time(book, message, facts)
-    successors.stop_predecessors(book, message)

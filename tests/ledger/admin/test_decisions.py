@@ -1,3 +1,7 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
 from ledger.models import Event, Message, Run
 from ledger.reports import waiting
 from tests.fakes.script import drop, respond
@@ -122,6 +126,16 @@ def test_resending_an_unknown_needs_the_risk_accepted_and_keeps_line_breaks_shor
 
     copy = stored(answer).successor
     assert (copy.recipient, copy.text) == ("+14155550143", "One\nTwo")
+
+
+def test_the_resend_of_a_cancelled_booking_says_when_it_will_leave_until_that_time_has_passed(caller, clock):
+    booked = caller.send(send_at=(timezone.now() + timedelta(hours=2)).isoformat())
+    caller.post(f"/v1/messages/{booked['id']}/cancel")
+    path = f"{LIST}{booked['id']}/resend/"
+
+    assert "at the time that the first was booked for" in Person("operator").read(path)
+    clock.advance(hours=3)
+    assert "booked for" not in Person("operator", "later").read(path)
 
 
 def test_a_resend_after_a_failure_at_the_providers_carrier_needs_the_risk_accepted(caller, infrai, settings):
