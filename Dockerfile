@@ -1,10 +1,10 @@
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 RUN pip install --no-cache-dir uv
 WORKDIR /source
 COPY . .
 RUN UV_PROJECT_ENVIRONMENT=/opt/smsguard uv sync --locked --no-default-groups --no-editable
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 COPY --from=build /opt/smsguard /opt/smsguard
 RUN useradd --system smsguard && install -d -o smsguard -m 700 /data
 USER smsguard

@@ -26,7 +26,7 @@ def message(agent: Agent, message_id: str) -> Message:
     """Return the agent's message or, if an approver edited it, the version that took its place."""
     try:
         found = Message.objects.select_related("run", "agent").get(id=UUID(message_id.strip()), agent=agent)
-    except (ValueError, Message.DoesNotExist):
+    except ValueError, Message.DoesNotExist:
         raise NotFound("This agent has no message with that id. Use `id`, not the provider's `message_id`.") from None
     return after_edits(found)
 

@@ -13,9 +13,9 @@ from rest_framework.fields import Field, empty
 from api.errors import as_invalid
 from ledger.errors import Invalid
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 AnyField = Field[Any, Any, Any, Any]
-Convert = Callable[[Any], Any]
+type Convert = Callable[[Any], Any]
 
 # Their values are JSON's own already.
 _PLAIN_FIELDS = (serializers.CharField, serializers.ChoiceField, serializers.BooleanField, serializers.IntegerField)

@@ -4,11 +4,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from datetime import timedelta
-from typing import TypeVar
 
 from django.conf import settings
-
-T = TypeVar("T")
 
 # How many seconds a process goes on trying to save a provider's answer, which exists nowhere else.
 SAVING_PATIENCE = 30
@@ -19,12 +16,12 @@ def lease() -> timedelta:
     return timedelta(seconds=2 * settings.SMSGUARD_PROVIDER_TIMEOUT)
 
 
-def within(seconds: float, call: Callable[[], T]) -> T:
+def within[T](seconds: float, call: Callable[[], T]) -> T:
     """Return the call's result, or raise TimeoutError and leave the call behind on another thread."""
     return in_background(call).result(seconds)
 
 
-def in_background(call: Callable[[], T]) -> Future[T]:
+def in_background[T](call: Callable[[], T]) -> Future[T]:
     """Start the call on a thread of its own. Raises TimeoutError if the system allows no more threads."""
     outcome: Future[T] = Future()
 

@@ -25,8 +25,8 @@ CUSTOMER, ENGINEER, NEIGHBOUR = "+14155550142", "+14155550177", "+14155550163"
 LONGEST_WAIT = 45
 WORKER_STARTS_WITHIN = 5
 
-Say = Callable[[str], None]
-Answer = dict[str, Any]
+type Say = Callable[[str], None]
+type Answer = dict[str, Any]
 
 
 def play(url: str, say: Say) -> None:
@@ -37,7 +37,7 @@ def play(url: str, say: Say) -> None:
             with _test_key() as key:
                 http.headers["Authorization"] = f"Bearer {key}"
                 Story(http, say).tell()
-    except (httpx.TransportError, httpx.InvalidURL):
+    except httpx.TransportError, httpx.InvalidURL:
         raise NotPossible(f"No server answers at {url}. Start one with `smsguard serve`, or give --url.") from None
     say(f"\nAll of this now waits for you in the console: {settings.SMSGUARD_PUBLIC_URL or url}/admin/")
 
@@ -46,7 +46,7 @@ def _check_server(http: httpx.Client, url: str) -> None:
     response = http.get("/healthz")
     try:
         paused = response.json()["paused"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise NotPossible(f"{url} is not a working smsguard: /healthz gave HTTP {response.status_code}.") from None
     if paused:
         raise NotPossible("Everything is paused, so the demo would have nothing to show. Run `smsguard resume`.")

@@ -153,11 +153,22 @@ def _create_privately(path: Path) -> None:
         raise ImproperlyConfigured(f"cannot create {path} (check {database_variable()}): {error.strerror}.") from None
 
 
-def email(name: str) -> dict[str, Any]:
-    if not (given := text(name)):
-        return {}
+def mailer(name: str) -> dict[str, Any]:
+    """Read a mail server's URL as an entry of Django's MAILERS."""
     try:
-        config: dict[str, Any] = environ.Env.email_url_config(given)
-    except (ImproperlyConfigured, ValueError):
+        parts = environ.Env.email_url_config(text(name, "smtp://localhost"))
+    except ImproperlyConfigured, ValueError:
         raise ImproperlyConfigured(f"{name} must look like smtp+tls://user:password@host:587.") from None
-    return config
+    smtp = {
+        "host": parts["EMAIL_HOST"] or "localhost",
+        # Zero leaves the choice to smtplib.
+        "port": parts["EMAIL_PORT"] or 0,
+        "username": parts["EMAIL_HOST_USER"],
+        "password": parts["EMAIL_HOST_PASSWORD"],
+        "use_tls": parts.get("EMAIL_USE_TLS"),
+        "use_ssl": parts.get("EMAIL_USE_SSL"),
+        "timeout": 10,
+    }
+    backend = parts["EMAIL_BACKEND"]
+    options = {"smtp": smtp, "filebased": {"file_path": parts["EMAIL_FILE_PATH"]}}
+    return {"BACKEND": backend, "OPTIONS": options.get(backend.split(".")[-2], {})}

@@ -56,8 +56,7 @@ SMSGUARD_OIDC = sign_on_settings.openid(required=not SMSGUARD_PASSWORD_LOGIN)
 
 DEFAULT_FROM_EMAIL = env.text("SMSGUARD_EMAIL_FROM", "smsguard@localhost")
 SMSGUARD_HAS_MAIL_SERVER = bool(env.text("EMAIL_URL"))
-EMAIL_TIMEOUT = 10
-vars().update(env.email("EMAIL_URL"))
+MAILERS = {"default": env.mailer("EMAIL_URL")}
 
 SECRET_KEY = env.secret_key(SMSGUARD_DATA_DIR)
 DATABASES = {"default": env.database(SMSGUARD_DATA_DIR)}

@@ -28,13 +28,17 @@ def exclusively() -> Iterator[None]:
         yield
 
 
-def migrate() -> None:
+def connect() -> None:
     try:
         connection.ensure_connection()
     except ProgrammingError as error:
         raise ImproperlyConfigured(
             f"{environment.database_variable()} has a bad option: {str(error).strip()}."
         ) from None
+
+
+def migrate() -> None:
+    connect()
     with exclusively():
         if not is_up_to_date():
             call_command("migrate", verbosity=0, skip_checks=True)

@@ -12,12 +12,12 @@ jobs:
   ci:
     runs-on: ubuntu-latest
     # .ci/run installs PostgreSQL, PgBouncer and Chromium from Debian.
-    container: python:3.11-bookworm
+    container: python:3.14-trixie
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with:
-          node-version: 20
+          node-version: 26
       - run: git config --global --add safe.directory '*'
       - run: .ci/run

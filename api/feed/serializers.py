@@ -17,7 +17,7 @@ from ledger.feed.waiting import LONGEST_WAIT
 from ledger.models import FeedEntry
 from ledger.states import Channel
 
-Fields = dict[str, serializers.Field[Any, Any, Any, Any]]
+type Fields = dict[str, serializers.Field[Any, Any, Any, Any]]
 
 
 class EventQuerySerializer(RequestSerializer):

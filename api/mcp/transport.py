@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
@@ -19,8 +19,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.types import Message, Scope
 
-Result = TypeVar("Result")
-Job = tuple[Callable[[], Any], asyncio.Future[Any]]
+type Job = tuple[Callable[[], Any], asyncio.Future[Any]]
 
 
 class Transport:
@@ -66,7 +65,7 @@ class Transport:
         return sent
 
 
-async def on_request_thread(scope: Scope, call: Callable[[], Result]) -> Result:
+async def on_request_thread[Result](scope: Scope, call: Callable[[], Result]) -> Result:
     outcome: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
     scope["jobs"].put((call, outcome))
     return await outcome

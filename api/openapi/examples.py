@@ -48,7 +48,7 @@ _DEVICE = {"user_id": "user-17", "device_id": "iphone", "platform": "apns"}
 _LIVE_DEVICE = _DEVICE | {"token_end": "4b2a76", "time_zone": None, "registered_at": _AT}
 _REPLY = {"id": "01a3f6b3-0e11-7a30-9d52-3be1f0c4a7d9", "from": _SMS["to"], "to": None, "text": "YES"}
 _REPLY |= {"received_at": _AT, "run_id": _SMS["run_id"], "in_reply_to": _SENT["id"], "metadata": None}
-_EVENT = {"id": "evt_7_3", "type": "reply.received", "timestamp": _AT, "data": _REPLY}
+_EVENT = {"id": "evt_7_3_1a26f0e5c1b", "type": "reply.received", "timestamp": _AT, "data": _REPLY}
 
 BY_SCHEMA: dict[str, Json] = {
     "SmsRequest": {

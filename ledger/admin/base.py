@@ -135,7 +135,7 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
         """Refuse a filter that cannot be used. Django would drop it, and show every row."""
         try:
             changelist: UncountedList = super().get_changelist_instance(request)
-        except (IncorrectLookupParameters, DisallowedModelAdminLookup):
+        except IncorrectLookupParameters, DisallowedModelAdminLookup:
             raise pages.UnknownFilter from None
         return changelist
 

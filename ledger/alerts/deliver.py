@@ -30,7 +30,7 @@ LONGEST_RETRY = 900
 MOST_FAILURES = 100
 
 # For each notice that was tried, why it failed, or None if it arrived.
-Results = dict[Notice, Undelivered | None]
+type Results = dict[Notice, Undelivered | None]
 
 
 def deliver_due() -> None:

@@ -2,12 +2,9 @@
 
 import math
 import threading
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Arrivals(Generic[T]):
+class Arrivals[T]:
     def __init__(self) -> None:
         self._arrived: list[T] = []
         self._wanted = math.inf

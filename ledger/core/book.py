@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 from django.db import OperationalError
@@ -29,7 +29,6 @@ from ledger.core.rows import Rows
 from ledger.models import Attempt, Event, FeedEntry, Message, Run
 from ledger.states import State, may_move
 
-T = TypeVar("T")
 MESSAGES_PER_BOOK = 100
 LONGEST_REST = 0.1
 
@@ -213,7 +212,7 @@ def open_book(agent_id: int) -> Iterator[Book]:
         yield books[agent_id]
 
 
-def in_books(
+def in_books[T](
     message_ids: Iterable[UUID], act: Callable[[Book, list[Message]], Iterable[T]], *, wait: float | None = None
 ) -> list[T]:
     """Act on any messages, oldest first, a few at a time, so that no lock is held for long.
@@ -240,7 +239,7 @@ def _by_agent(message_ids: list[UUID]) -> dict[int, list[UUID]]:
     return by_agent
 
 
-def _act_in_book(
+def _act_in_book[T](
     agent_id: int,
     message_ids: list[UUID],
     act: Callable[[Book, list[Message]], Iterable[T]],
@@ -258,5 +257,7 @@ def _act_in_book(
     return []
 
 
-def for_each(message_ids: Iterable[UUID], act: Callable[[Book, Message], T], *, wait: float | None = None) -> list[T]:
+def for_each[T](
+    message_ids: Iterable[UUID], act: Callable[[Book, Message], T], *, wait: float | None = None
+) -> list[T]:
     return in_books(message_ids, lambda book, messages: [act(book, message) for message in messages], wait=wait)

@@ -19,7 +19,7 @@ from django.db import InterfaceError, InternalError, OperationalError, connectio
 
 from ledger.core.book import Book, Transaction, open_transaction
 from ledger.core.store import gave_up_on_a_lock
-from ledger.core.work_queue import Item, Result, Verb, Work, WorkQueue
+from ledger.core.work_queue import Verb, Work, WorkQueue
 from ledger.errors import Overloaded
 from ledger.models import Attempt, Message
 
@@ -184,7 +184,7 @@ def give_way() -> None:
     _Committer.gives_way = True
 
 
-def submit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Future[Sequence[Result]]:
+def submit[Item, Result](agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Future[Sequence[Result]]:
     """Have `verb` run on the items in the agent's book. The future gets the results once they are durable.
 
     If it gets an exception instead, no message or attempt was added.
@@ -194,14 +194,16 @@ def submit(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Future
     return work.future
 
 
-def submit_insistently(agent_id: int, verb: Verb[Item, Result], items: list[Item]) -> Future[Sequence[Result]]:
+def submit_insistently[Item, Result](
+    agent_id: int, verb: Verb[Item, Result], items: list[Item]
+) -> Future[Sequence[Result]]:
     """Submit news that exists nowhere else. It is tried until the database takes it."""
     work = Work(agent_id, verb, items, deadline=math.inf)
     _committer().queue.put(work)
     return work.future
 
 
-def commit(
+def commit[Item, Result](
     agent_id: int,
     verb: Verb[Item, Result],
     items: list[Item],

@@ -37,7 +37,7 @@ class Sample:
     pace: float | None
 
     @classmethod
-    def read(cls, breaker: Breaker, now: datetime) -> "Sample":
+    def read(cls, breaker: Breaker, now: datetime) -> Sample:
         seconds = sample_seconds(breaker)
         recent = Attempt.objects.filter(provider=breaker.provider, started_at__gt=now - timedelta(seconds=seconds))
         counts = recent.aggregate(calls=Count("id"), refused=Count("id", filter=Q(outcome=Attempt.Outcome.RETRY)))

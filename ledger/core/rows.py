@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 from django.db.models import Model
 
 from ledger.core.store import StaleWrite, Store, Write, as_json, table
 from ledger.models import Message
-
-M = TypeVar("M", bound=Model)
 
 
 class Rows:
@@ -19,7 +17,7 @@ class Rows:
         # Each row with its stored form, which is None for one that was not read here.
         self._watched: dict[int, tuple[Model, bytes | None]] = {}
 
-    def select(self, model: type[M], column: str, values: Collection[Any]) -> list[M]:
+    def select[M: Model](self, model: type[M], column: str, values: Collection[Any]) -> list[M]:
         """Read the rows whose column has one of the values. One that is in hand already keeps its changes."""
         in_hand, key = self._by_key[model], table(model).key[0]
         found = []
@@ -30,13 +28,13 @@ class Rows:
             found.append(kept)
         return found
 
-    def get(self, model: type[M], keys: Collection[Any]) -> dict[Any, M]:
+    def get[M: Model](self, model: type[M], keys: Collection[Any]) -> dict[Any, M]:
         """Find rows by primary key, in the order given, reading only those that are not in hand."""
         in_hand = self._by_key[model]
         self.select(model, table(model).key[0], {key for key in keys if key not in in_hand})
         return {key: in_hand[key] for key in keys if key in in_hand}
 
-    def in_hand(self, model: type[M]) -> dict[Any, M]:
+    def in_hand[M: Model](self, model: type[M]) -> dict[Any, M]:
         return self._by_key[model]
 
     def watch(self, row: Model) -> None:

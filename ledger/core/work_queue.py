@@ -6,16 +6,14 @@ from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from ledger.core.arrivals import Arrivals
 from ledger.core.book import Book
 from ledger.errors import Overloaded
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # A verb takes items, each with its agent's book, and gives one result for each.
-Verb = Callable[[list[tuple[Book, Item]]], Sequence[Result]]
+type Verb[Item, Result] = Callable[[list[tuple[Book, Item]]], Sequence[Result]]
 
 # Seconds that the next commit waits for each caller that the last one answered, and for all of them.
 WAIT_PER_CALLER = 0.002

@@ -11,7 +11,7 @@ from ledger.feed import cursors
 from ledger.models import FeedEntry, Message, Reply
 from ledger.states import Channel, State
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 MESSAGE_PREFIX = "message."
 # A message that is being sent is heard of as queued.

@@ -31,7 +31,7 @@ IDLE_TICK = 0.25
 CHORES_EVERY = 1
 KEEP_CONNECTIONS = 30
 
-Outcomes = list[tuple[WebhookPost, Failure | None]]
+type Outcomes = list[tuple[WebhookPost, Failure | None]]
 
 
 class _Turn(NamedTuple):
@@ -62,7 +62,7 @@ class Poster:
         self._endpoints: dict[str, tuple[Endpoint, float]] = {}
         self._chores_at = self._look_at = 0.0
 
-    def __enter__(self) -> "Poster":
+    def __enter__(self) -> Poster:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -9,7 +9,7 @@ from django.db.models.expressions import RawSQL
 
 from ledger.models import FeedEntry, Tally
 
-Topic = tuple[str, UUID | None]
+type Topic = tuple[str, UUID | None]
 
 ANYTHING: Topic = ("anything", None)
 # SQLite refuses a condition that is nested 1,000 deep.

@@ -87,7 +87,7 @@ def _is_http(address: str) -> bool:
     try:
         url = httpx.URL(address)
         return url.scheme in ("http", "https") and bool(url.host) and (url.port is None or 0 < url.port < 65536)
-    except (httpx.InvalidURL, ValueError):
+    except httpx.InvalidURL, ValueError:
         return False
 
 

@@ -57,13 +57,13 @@ class Reconciliation(models.Model):
         return {"clean": "good", "explained": "info", "gap": "bad", "failed": "warn"}[self.status]
 
     @property
-    def explanations(self) -> "models.QuerySet[Event]":
+    def explanations(self) -> models.QuerySet[Event]:
         """What operators have said of its gap, or of any part of it, oldest first."""
         of_ids = self.discrepancies.exclude(explanation=None).values_list("explanation", flat=True).distinct()
         return Event.objects.filter(id__in=filter(None, [self.explanation_id, *of_ids])).order_by("id")
 
     @property
-    def discrepancies(self) -> "models.QuerySet[Discrepancy]":
+    def discrepancies(self) -> models.QuerySet[Discrepancy]:
         if self.status == self.Status.FAILED:
             return Discrepancy.objects.none()
         return Discrepancy.objects.filter(

@@ -17,7 +17,7 @@ def json_object(body: bytes) -> dict[str, Any]:
     """Return the JSON object in `body`, with its numbers as strings. It is empty if there is none."""
     try:
         return mapping(_DECODER.decode(body.decode("utf-8-sig", "replace")))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return {}
 
 
@@ -59,7 +59,7 @@ def mail_date(value: object) -> datetime | None:
     """Read a date as HTTP and e-mail write it."""
     try:
         return _aware(parsedate_to_datetime(text(value)))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

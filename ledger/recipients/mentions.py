@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from typing import Any, TypeVar
+from typing import Any
 
 import regex
 from django.db.models import BooleanField, Func, JSONField, Model, Q, QuerySet, TextField
@@ -11,8 +11,6 @@ from django.db.models.functions import Cast
 
 from ledger.values import phone_plans, phones
 from ledger.values.phone_spelling import SEPARATORS
-
-M = TypeVar("M", bound=Model)
 
 ERASED = "[erased]"
 # Anything shorter is too likely to be a ticket's number or an ordinary word.
@@ -62,7 +60,7 @@ class Mentions(ABC):
     @abstractmethod
     def _scrub_text(self, text: str) -> str: ...
 
-    def candidates(self, rows: QuerySet[M], fields: list[str]) -> QuerySet[M]:
+    def candidates[M: Model](self, rows: QuerySet[M], fields: list[str]) -> QuerySet[M]:
         """Return the rows that may have a mention in one of these fields."""
         condition = Q()
         for name in fields:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
-from typing import TypeVar
 
 from django.db.models import Value
 from django.db.models.functions import Greatest, Least
@@ -13,11 +12,10 @@ from ledger.models import Attempt, Discrepancy, Reconciliation
 from ledger.providers.reads import Listed
 from ledger.values import phones
 
-T = TypeVar("T")
 BATCH = 500
 
 
-def batches(items: Iterable[T]) -> Iterator[list[T]]:
+def batches[T](items: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, BATCH)):
         yield batch

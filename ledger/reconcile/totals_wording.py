@@ -14,7 +14,7 @@ from ledger.reconcile.words import SOMETHING_ELSE, between, money, no_gap
 from ledger.values.plurals import counted
 
 # Closest first, each with the window that it reads.
-Readings = list[tuple[Fit, Expected]]
+type Readings = list[tuple[Fit, Expected]]
 
 
 def agreement(usage: Usage, closest: Fit, hidden: int) -> str:

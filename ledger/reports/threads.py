@@ -3,14 +3,12 @@
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from django.db.models import F, Model, QuerySet, Window
 from django.db.models.functions import RowNumber
 
 from ledger.models import Message, Reply
-
-Row = TypeVar("Row", bound=Model)
 
 
 class Turn(NamedTuple):
@@ -33,7 +31,7 @@ def latest_replies(numbers: Collection[str], most: int) -> list[Reply]:
     return latest(Reply.objects.filter(number__in=numbers), most, by="received_at", each=["number", "sandbox"])
 
 
-def latest(rows: QuerySet[Row], most: int, *, by: str, each: list[str]) -> list[Row]:
+def latest[Row: Model](rows: QuerySet[Row], most: int, *, by: str, each: list[str]) -> list[Row]:
     """Return the latest few rows of each group, latest first."""
     place = Window(RowNumber(), partition_by=each, order_by=F(by).desc())
     # Only the keys are ranked, since whole rows are slow to sort.

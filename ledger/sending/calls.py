@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from django.utils import timezone
 
@@ -20,7 +20,6 @@ from ledger.sending.settle import Result, settle
 
 logger = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _unsaved: set[Future[Any]] = set()
 
@@ -73,7 +72,7 @@ def _saved(future: Future[Sequence[Message]]) -> Message:
         ) from None
 
 
-def finish_before_exit(future: Future[T]) -> Future[T]:
+def finish_before_exit[T](future: Future[T]) -> Future[T]:
     """Count a commit among those that `wait_until_saved` waits for, and log its failure."""
     _unsaved.add(future)
     future.add_done_callback(_forget)

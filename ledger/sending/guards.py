@@ -12,7 +12,7 @@ from ledger.sending.history import Span
 from ledger.states import Channel, Halt, Hold
 from ledger.values import phones, quiet_hours
 
-Guard = Callable[[Book, Message, Facts], bool]
+type Guard = Callable[[Book, Message, Facts], bool]
 NON_GEOGRAPHIC = "001"
 
 

@@ -15,7 +15,7 @@ from ledger.states import Channel
 from ledger.values import phones
 
 # For each region, as `Tally.countries` keeps them.
-PriceList = dict[str, Any]
+type PriceList = dict[str, Any]
 
 
 class Usage(NamedTuple):

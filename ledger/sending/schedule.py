@@ -39,7 +39,7 @@ def check_range(moment: datetime, now: datetime) -> None:
 def _in_zone(send_at: datetime, name: str) -> datetime:
     try:
         zone = ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise Invalid("time_zone", 'time_zone must be an IANA name, such as Europe/London, or "recipient".') from None
     moment = (send_at if send_at.tzinfo else send_at.replace(tzinfo=zone)).astimezone(UTC)
     if moment.astimezone(zone).replace(tzinfo=None) == send_at.replace(tzinfo=None):

@@ -28,7 +28,7 @@ _ELSEWHERE = {
     "allowed_recipients": "Write allowed_numbers and allowed_users.",
 }
 
-Table = dict[str, Any]
+type Table = dict[str, Any]
 
 
 def read(path: str) -> dict[str, dict[str, Table]]:

@@ -1,10 +1,10 @@
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
-from django.db import ProgrammingError, connection
+from django.db import connection
 
 from ledger.errors import LedgerError, NotPossible
-from smsguard import database_guard, environment, startup
+from smsguard import database_guard, startup
 from smsguard.cli import COULD_NOT_RUN
 
 _DJANGOS_OPTIONS = {
@@ -46,11 +46,8 @@ class LedgerCommand(PlainCommand):
 
 
 def require_ledger() -> None:
-    try:
-        found = database_guard.has_ledger(connection)
-    except ProgrammingError as error:
-        raise NotPossible(f"{environment.database_variable()} has a bad option: {str(error).strip()}.") from None
-    if not found:
+    startup.connect()
+    if not database_guard.has_ledger(connection):
         raise NotPossible(
             f"There is no ledger in {connection.settings_dict['NAME']}, so nothing was done. Use the server's "
             "settings, or start a new ledger with `smsguard serve` or `smsguard agent add`."

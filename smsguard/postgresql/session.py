@@ -11,11 +11,9 @@ import uuid
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum, auto
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self
 
 import psycopg
-
-T = TypeVar("T")
 
 ASK_AFTER = 3
 # For the second connection to open, and again for it to answer. libpq allows no shorter time to connect.
@@ -120,7 +118,7 @@ class Session(psycopg.Connection[Any]):
         finally:
             self._timeout = None
 
-    def wait(self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
+    def wait[T](self, gen: Generator[Any, Any, T], *args: Any, **kwargs: Any) -> T:
         try:
             return super().wait(self._watched(gen), *args, **kwargs)
         except psycopg.errors.ReadOnlySqlTransaction:
@@ -128,7 +126,7 @@ class Session(psycopg.Connection[Any]):
             self.pgconn.finish()
             raise
 
-    def _watched(self, exchange: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+    def _watched[T](self, exchange: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
         """Pass on psycopg's waits for the socket, each of which ends ten times a second even if nothing is ready."""
         try:
             wanted = next(exchange)

@@ -300,7 +300,10 @@ def read_options():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--delete-the-claim", action="store_true", help="Break smsguard, to see the count catch it.")
     options = vars(parser.parse_args())
-    return Plan(settings=DELETE_THE_CLAIM if options.pop("delete_the_claim") else {}, **options)
+    if options.pop("delete_the_claim"):
+        # A deleted message has no events to wait for.
+        options |= {"settings": DELETE_THE_CLAIM, "following": 0}
+    return Plan(**options)
 
 
 def main():

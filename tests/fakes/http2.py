@@ -15,7 +15,7 @@ from tests.fakes.server import FakeServer
 class Stream:
     """One request. `path` is as it came, still quoted."""
 
-    connection: "Connection"
+    connection: Connection
     id: int
     headers: dict
     body: bytearray = field(default_factory=bytearray)

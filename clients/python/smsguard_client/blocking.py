@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, overload
+from typing import Any, Concatenate, Self, cast, overload
 
 from smsguard_client.answers import Answer, Event, RunCancellation
 from smsguard_client.client import AsyncClient, AsyncRun
@@ -10,11 +10,8 @@ from smsguard_client.fields import Id
 from smsguard_client.tools import AsyncTools
 from smsguard_client.transport import BlockingTransport
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
-
-def _finish(work: Awaitable[T]) -> T:
+def _finish[T](work: Awaitable[T]) -> T:
     try:
         next(work.__await__())
     except StopIteration as finished:
@@ -22,7 +19,9 @@ def _finish(work: Awaitable[T]) -> T:
     raise RuntimeError("A blocking call tried to wait on an event loop.")
 
 
-def _blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]) -> Callable[Concatenate[Any, P], T]:
+def _blocking[**P, T](
+    method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate[Any, P], T]:
     @wraps(method)
     def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
         return _finish(method(self._twin, *args, **kwargs))
@@ -42,7 +41,7 @@ class Client:
     ) -> None:
         self._twin = _NeverSuspends(url, key, timeout=timeout, retries=retries, **options)
 
-    def run(self, run_id: Id, *, step_id: Id | None = None) -> "Run":
+    def run(self, run_id: Id, *, step_id: Id | None = None) -> Run:
         """Bind the ids that a model must not control. This makes no call, so do it as often as you like."""
         return Run(self._twin.run(run_id, step_id=step_id))
 
@@ -89,7 +88,7 @@ class Run:
         """Stop one message, or with no argument all that the run has waiting."""
         return _finish(self._twin.cancel(message))
 
-    def tools(self, *, purpose: str, to: str | None = None) -> "Tools":
+    def tools(self, *, purpose: str, to: str | None = None) -> Tools:
         """Make a model's tools for this run. With `to`, the model cannot choose the recipient either."""
         return Tools(self._twin.tools(purpose=purpose, to=to))
 

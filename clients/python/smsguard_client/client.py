@@ -32,7 +32,7 @@ class AsyncClient:
     ) -> None:
         self._transport = self._transport_class(url, key, timeout, retries, options)
 
-    def run(self, run_id: Id, *, step_id: Id | None = None) -> "AsyncRun":
+    def run(self, run_id: Id, *, step_id: Id | None = None) -> AsyncRun:
         """Bind the ids that a model must not control. This makes no call, so do it as often as you like."""
         return AsyncRun(self._transport, run_id, step_id)
 

@@ -32,7 +32,7 @@ _SET_BY_THE_HOST = ("run_id", "step_id", "purpose")
 class AsyncTools:
     """`send_sms` and `get_replies`, for one run and one purpose."""
 
-    def __init__(self, run: "AsyncRun", purpose: str, to: str | None) -> None:
+    def __init__(self, run: AsyncRun, purpose: str, to: str | None) -> None:
         self._run = run
         self._fixed = {"purpose": purpose} if to is None else {"purpose": purpose, "to": to}
         self._offered = {name: about for name, about in _ARGUMENTS.items() if name not in self._fixed}

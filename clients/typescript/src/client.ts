@@ -34,7 +34,7 @@ export class Client {
     const { follow = true, signal } = options;
     // The first request does not wait: were it lost and repeated, "now" would skip what happened meanwhile.
     let patience = { wait: 0, keepTryingUntil: 0 };
-    for (let after = options.after; ; ) {
+    for (let after = options.after; ;) {
       const call = { query: { after, limit: LARGEST_PAGE }, signal, ...patience };
       const { body } = await this.#transport.call<Page<api.Event>>("GET", "/events", call);
       yield* body.results;
@@ -179,7 +179,7 @@ async function readReplies(transport: Transport, run_id: api.Id | undefined, opt
   const deadline = now() + (options.wait ?? 0);
   // As with events, the first request does not wait.
   let wait = 0;
-  for (let after = options.after; ; ) {
+  for (let after = options.after; ;) {
     const query = { run_id, after, limit: LARGEST_PAGE };
     const call = { query, wait, keepTryingUntil: deadline, signal: options.signal };
     const { body } = await transport.call<Page<api.Reply>>("GET", "/replies", call);

@@ -9,7 +9,7 @@ import orjson
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from ledger.core.store.tables import Converters, M, Table, table
+from ledger.core.store.tables import Converters, Table, table
 from ledger.models import Agent, Tally
 
 
@@ -47,14 +47,16 @@ class Store:
     def __init__(self, connection: BaseDatabaseWrapper) -> None:
         self.connection, self.session = connection, connection.connection
 
-    def select(self, model: type[M], column: str, values: Collection[Any]) -> list[M]:
+    def select[M: models.Model](self, model: type[M], column: str, values: Collection[Any]) -> list[M]:
         if not values:
             return []
         rows = self.query(self._select_sql(model, column), [self.pack(values)])
         source, converters = table(model), self.converters(model)
         return [source.load(row, converters) for row in rows]
 
-    def select_where(self, model: type[M], columns: tuple[str, ...], where: str, parameters: list[Any]) -> list[M]:
+    def select_where[M: models.Model](
+        self, model: type[M], columns: tuple[str, ...], where: str, parameters: list[Any]
+    ) -> list[M]:
         """Read only some columns, for rows that will not be written."""
         source, converters = table(model), self.converters(model, columns)
         rows = self.query(f"SELECT {self._readable(model, columns)} FROM {source.name} WHERE {where}", parameters)

@@ -3,15 +3,14 @@
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from decimal import Decimal
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import orjson
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
 from django.db.models.base import ModelState
 
-M = TypeVar("M", bound=models.Model)
-Converters = list[tuple[str, Callable[[Any], Any]]]
+type Converters = list[tuple[str, Callable[[Any], Any]]]
 
 # The kinds of field that both stores carry faithfully. tests/ledger/core/test_store.py tries each.
 KNOWN_KINDS = frozenset(
@@ -37,7 +36,7 @@ KNOWN_KINDS = frozenset(
 )
 
 
-class Table(Generic[M]):
+class Table[M: models.Model]:
     def __init__(self, model: type[M]) -> None:
         self.model, self.name = model, model._meta.db_table
         fields = model._meta.concrete_fields
@@ -72,14 +71,14 @@ class Table(Generic[M]):
         return row
 
 
-def _converts_itself(field: "models.Field[Any, Any]") -> bool:
+def _converts_itself(field: models.Field[Any, Any]) -> bool:
     return hasattr(field, "from_db_value") and type(field) is not models.JSONField
 
 
 _tables: dict[type[models.Model], Table[Any]] = {}
 
 
-def table(model: type[M]) -> Table[M]:
+def table[M: models.Model](model: type[M]) -> Table[M]:
     if model not in _tables:
         _tables[model] = Table(model)
     return _tables[model]

@@ -109,5 +109,5 @@ def _refusal(response: Response) -> Answer:
 def _from_milliseconds(timestamp: str) -> datetime | None:
     try:
         return datetime.fromtimestamp(float(timestamp) / 1000, UTC)
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         return None

@@ -69,7 +69,7 @@ class Fcm(HttpProvider):
     label = "FCM"
     required_settings = ("FCM_SERVICE_ACCOUNT_FILE",)
 
-    def __init__(self, http: Http, account: "ServiceAccount") -> None:
+    def __init__(self, http: Http, account: ServiceAccount) -> None:
         self.http = http
         self._account = account
         self._path = f"/v1/projects/{quote(account.project, safe=':')}/messages:send"

@@ -41,7 +41,7 @@ class ServiceAccount:
         self.project = text(info.get("project_id"))
         try:
             self._credentials = Credentials.from_service_account_info(info, scopes=[SCOPE])  # type: ignore[no-untyped-call]
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             raise ValueError(_NOT_A_KEY) from None
         if not self.project:
             raise ValueError(_NOT_A_KEY)
@@ -69,7 +69,7 @@ class ServiceAccount:
         try:
             self._credentials.refresh(partial(self._exchange, deadline))
         # google-auth trusts the shape of a 200.
-        except (GoogleAuthError, ValueError, TypeError, OverflowError, RecursionError):
+        except GoogleAuthError, ValueError, TypeError, OverflowError, RecursionError:
             raise NoAccessToken("Google's answer made no sense.") from None
 
     def _exchange(

@@ -28,7 +28,7 @@ IDLE_SECONDS = 4.0
 JSON = {"content-type": "application/json"}
 FORM = {"content-type": "application/x-www-form-urlencoded"}
 
-Page = tuple[Response, dict[str, Any]]
+type Page = tuple[Response, dict[str, Any]]
 
 
 class CallFailed(ProviderError):

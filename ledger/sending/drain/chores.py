@@ -31,7 +31,7 @@ class Chores:
         }
         self._due_at = dict.fromkeys(self._seconds_between, 0.0)
 
-    def __enter__(self) -> "Chores":
+    def __enter__(self) -> Chores:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -31,7 +31,7 @@ class Demand(NamedTuple):
     newcomer: bool
 
     @classmethod
-    def of(cls, lane: Lane, head: Head, providers: tuple[str, ...], now: datetime) -> "Demand":
+    def of(cls, lane: Lane, head: Head, providers: tuple[str, ...], now: datetime) -> Demand:
         short = head.length < LONG
         return cls(lane, providers, head.length if short else MOST_PER_CLAIM, short and now < head.due_at + FRESH)
 

@@ -59,7 +59,7 @@ class Sender:
         self._claims: dict[Claim, Future[Sequence[list[Call]]]] = {}
         self._lock = threading.RLock()
 
-    def __enter__(self) -> "Sender":
+    def __enter__(self) -> Sender:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -13,7 +13,6 @@ def webhook(db, settings):
 @pytest.fixture
 def smtp(db, settings):
     with FakeSmtp() as fake:
-        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-        settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", fake.port
+        settings.MAILERS = {"default": {"OPTIONS": {"host": "127.0.0.1", "port": fake.port, "timeout": 10}}}
         settings.SMSGUARD_ALERT_EMAILS = ["ops@example.com", "lead@example.com"]
         yield fake
