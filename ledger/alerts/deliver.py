@@ -3,9 +3,11 @@
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import batched
 
 from django.utils import timezone
 
@@ -65,15 +67,14 @@ def _send_all(destination: Destination, notices: list[Notice], *, turn_ends: flo
     """Send one destination's notices in order. This runs on a thread of the pool, and uses no database."""
     results: Results = {}
     size = 1 if len(notices) <= MOST_SENT_SINGLY else MOST_IN_A_MESSAGE
-    for start in range(0, len(notices), size):
+    for together in batched(notices, size, strict=False):
         if cluster_state.stopping.value or time.monotonic() > turn_ends:
             break
-        together = notices[start : start + size]
         results |= dict.fromkeys(together, _failure_of(destination, together))
     return results
 
 
-def _failure_of(destination: Destination, notices: list[Notice]) -> Undelivered | None:
+def _failure_of(destination: Destination, notices: Sequence[Notice]) -> Undelivered | None:
     try:
         destination.send([notice.alert for notice in notices])
     except Undelivered as failure:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
+from itertools import batched
 from operator import attrgetter
 from typing import Any
 from uuid import UUID
@@ -222,17 +223,17 @@ def in_books[T](
     ordered, began_at = sorted(set(message_ids)), timezone.now()
     results: list[T] = []
     busy_for = 0.0
-    for start in range(0, len(ordered), MESSAGES_PER_BOOK):
+    for some in batched(ordered, MESSAGES_PER_BOOK, strict=False):
         # SQLite has no queue for its lock. A sender polls, at gaps as long as it has waited so far.
         time.sleep(min(busy_for, LONGEST_REST))
         started = time.monotonic()
-        for agent_id, own in _by_agent(ordered[start : start + MESSAGES_PER_BOOK]).items():
+        for agent_id, own in _by_agent(some).items():
             results += _act_in_book(agent_id, own, act, began_at, wait)
         busy_for = time.monotonic() - started
     return results
 
 
-def _by_agent(message_ids: list[UUID]) -> dict[int, list[UUID]]:
+def _by_agent(message_ids: Collection[UUID]) -> dict[int, list[UUID]]:
     by_agent = defaultdict(list)
     for agent_id, message_id in Message.objects.filter(id__in=message_ids).order_by("id").values_list("agent_id", "id"):
         by_agent[agent_id].append(message_id)

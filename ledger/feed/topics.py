@@ -1,7 +1,7 @@
 """What a waiter can wait for, and which of those things a stretch of the feed mentions."""
 
 from collections.abc import Collection
-from itertools import chain, islice
+from itertools import batched, chain
 from uuid import UUID
 
 from django.db.models import BooleanField
@@ -34,8 +34,7 @@ def positions(agent_ids: Collection[int]) -> dict[int, int]:
 def news_after(starts: dict[int, int]) -> dict[tuple[int, Topic], int]:
     """Read each agent's entries after its start. Return the latest sequence number for each agent and topic."""
     news: dict[tuple[int, Topic], int] = {}
-    remaining = iter(starts.items())
-    while some := list(islice(remaining, _AGENTS_PER_QUERY)):
+    for some in batched(starts.items(), _AGENTS_PER_QUERY, strict=False):
         # Q objects for a hundred agents would take longer to build than the query takes to run.
         unread = RawSQL(" OR ".join([_AFTER] * len(some)), list(chain.from_iterable(some)), BooleanField())
         rows = FeedEntry.objects.filter(unread).values_list(

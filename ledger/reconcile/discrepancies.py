@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import islice
+from itertools import batched
 
 from django.db.models import Value
 from django.db.models.functions import Greatest, Least
@@ -16,9 +16,7 @@ BATCH = 500
 
 
 def batches[T](items: Iterable[T]) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while batch := list(islice(remaining, BATCH)):
-        yield batch
+    return map(list, batched(items, BATCH, strict=False))
 
 
 def extra(listed: Listed) -> Discrepancy:

@@ -17,7 +17,7 @@ export async function verifyWebhook(
   body: string | Uint8Array,
   headers: Headers | Record<string, string | string[] | undefined>,
 ): Promise<Event> {
-  const bytes = fromBase64(secret.trim().replace(/^whsec_/, ""));
+  const bytes = Uint8Array.fromBase64(secret.trim().replace(/^whsec_/, ""));
   if (!bytes.length) throw new TypeError("The webhook's secret is empty, so anyone could sign a post.");
   const key = await crypto.subtle.importKey("raw", bytes, { name: "HMAC", hash: "SHA-256" }, false, ["verify"]);
   const entries = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
@@ -25,7 +25,9 @@ export async function verifyWebhook(
   const text = typeof body === "string" ? body : new TextDecoder().decode(body);
   const signed = new TextEncoder().encode(`${header("webhook-id")}.${header("webhook-timestamp")}.${text}`);
   const signatures = header("webhook-signature").match(SIGNATURE) ?? [];
-  const checks = signatures.map((signature) => crypto.subtle.verify("HMAC", key, fromBase64(signature), signed));
+  const checks = signatures.map((signature) =>
+    crypto.subtle.verify("HMAC", key, Uint8Array.fromBase64(signature), signed),
+  );
   if (!(await Promise.all(checks)).includes(true)) {
     throw new BadWebhook("The signature does not match. Check the secret, and pass the body as it arrived.");
   }
@@ -33,8 +35,4 @@ export async function verifyWebhook(
     throw new BadWebhook("The post was signed more than five minutes from now, by this machine's clock.");
   }
   return JSON.parse(text);
-}
-
-function fromBase64(text: string) {
-  return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
 }
