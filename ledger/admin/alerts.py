@@ -23,7 +23,7 @@ class AlertAdmin(ReadOnlyAdmin):
     empty_text = "No alert has been raised."
     list_display = ("title", "status", "raised", "delivery")
     list_filter = (filters.ByAgent,)
-    list_before_template = "alerts/channels.html"
+    above_template = "alerts/channels.html"
     detail_template = "alerts/alert.html"
 
     def routes(self) -> list[URLPattern]:

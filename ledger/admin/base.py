@@ -1,13 +1,14 @@
 """The lists and pages of ledger rows, which no form can edit or delete."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, ClassVar, cast
 
 from django.contrib import admin
 from django.contrib.admin.exceptions import DisallowedModelAdminLookup
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.contrib.admin.views.main import PAGE_VAR
 from django.db.models import Model, QuerySet
+from django.db.models.expressions import Combinable
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern
 from django.utils.text import capfirst
@@ -22,10 +23,12 @@ LAST_PAGE = 10_000
 LONGEST_TERM = 300
 
 
-class UncountedList(ChangeList):  # type: ignore[misc]
+class UncountedList(ChangeList):
     """Reads one page and one row more. Counting, or sorting by a column, would scan the whole table."""
 
-    def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[str]:
+    model_admin: ReadOnlyAdmin
+
+    def get_ordering(self, request: HttpRequest, queryset: QuerySet[Any]) -> list[str | Combinable]:
         return list(self.model_admin.get_ordering(request))
 
     def get_results(self, request: HttpRequest) -> None:
@@ -54,7 +57,7 @@ class UncountedList(ChangeList):  # type: ignore[misc]
         return filters.Days(*bounds) if bounds else None
 
 
-class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
+class ReadOnlyAdmin(ModelAdmin):
     """A list and a page for each row. Anything that changes a row is one of its `routes`."""
 
     role = Role.SUPPORT
@@ -67,9 +70,12 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     detail_template = "console/row.html"
     # The field that `filters.DAYS` goes by.
     dated_by = ""
+    # A template to include above the list.
+    above_template = ""
 
     change_list_template = "console/list.html"
-    ordering: tuple[str, ...] = ("-pk",)
+    ordering = ("-pk",)
+    list_filter: ClassVar[tuple[str | type[filters.Filter], ...]] = ()
     list_per_page = 50
     actions = None
     sortable_by = ()
@@ -134,10 +140,9 @@ class ReadOnlyAdmin(ModelAdmin):  # type: ignore[misc]
     def get_changelist_instance(self, request: HttpRequest) -> UncountedList:
         """Refuse a filter that cannot be used. Django would drop it, and show every row."""
         try:
-            changelist: UncountedList = super().get_changelist_instance(request)
+            return cast(UncountedList, super().get_changelist_instance(request))
         except IncorrectLookupParameters, DisallowedModelAdminLookup:
             raise pages.UnknownFilter from None
-        return changelist
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         """Allow only the list's own filters: Django would let an address probe any column, a token's included."""

@@ -17,8 +17,8 @@ from ledger.models import Agent, Run
 from ledger.reports import spend
 from ledger.states import NEEDS_REVIEW, Channel, State
 
-Rows = QuerySet[Any]
-Choices = Iterable[tuple[str, str]]
+type Rows = QuerySet[Any]
+type Choices = Iterable[tuple[str, str]]
 # No row is older or newer, and ids and time zones cannot express every other day.
 EARLIEST_DAY, LATEST_DAY = date(1971, 1, 1), date(9000, 1, 1)
 

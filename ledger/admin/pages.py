@@ -20,8 +20,8 @@ from ledger.core.changes import LONGEST_NOTE
 from ledger.errors import Invalid, LedgerError
 from ledger.models import Message
 
-View = Callable[..., HttpResponseBase]
-Act = Callable[[dict[str, Any]], HttpResponse]
+type View = Callable[..., HttpResponseBase]
+type Act = Callable[[dict[str, Any]], HttpResponse]
 
 
 def route(pattern: str, view: View, name: str, role: Role = Role.SUPPORT) -> URLPattern:

@@ -7,7 +7,7 @@ from django.db.models import Model
 from ledger import ids
 from ledger.errors import NotPossible
 
-Values = Mapping[str, object]
+type Values = Mapping[str, object]
 LONGEST_QUOTE = 200
 
 

@@ -12,7 +12,7 @@ from ledger.admin import pages
 from ledger.admin.logins import codes, shared
 
 
-class LoginForm(AuthenticationForm):  # type: ignore[misc]
+class LoginForm(AuthenticationForm):
     error_messages = {**AuthenticationForm.error_messages, "invalid_login": "That name or password is not right."}
 
     def clean_username(self) -> str:

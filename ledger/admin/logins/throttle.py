@@ -1,6 +1,6 @@
 """Who is trying to log in, for the throttle."""
 
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Address, ip_address, ip_network
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -15,7 +15,7 @@ def client_address(request: HttpRequest) -> str | None:
         address = ip_address(forwarded if proxied else peer)
     except ValueError:
         return peer or None
-    if address.version == 4:
+    if isinstance(address, IPv4Address):
         return str(address)
     # One subscriber has a whole /64.
     return str(address.ipv4_mapped or ip_network((address, 64), strict=False).network_address)
