@@ -2,6 +2,7 @@
 
 import gc
 import io
+import multiprocessing
 import os
 import sys
 from importlib import import_module
@@ -59,6 +60,8 @@ def _usage() -> str:
 def _run(arguments: list[str]) -> None:
     # Importing makes many objects and little garbage.
     gc.set_threshold(50_000)
+    # django-q2 makes a queue as it is imported. Under any other method that starts a process to track its locks.
+    multiprocessing.set_start_method("fork", force=True)
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line
     from django.db import DatabaseError, OperationalError

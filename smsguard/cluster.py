@@ -72,7 +72,9 @@ class Cluster(Sentinel):  # type: ignore[misc]
 
 def _fork(target: Callable[..., None], *args: Any) -> BaseProcess:
     connection.close()
-    child = multiprocessing.Process(target=_run_child, args=(os.getpid(), target, *args), daemon=True)
+    child = multiprocessing.get_context("fork").Process(
+        target=_run_child, args=(os.getpid(), target, *args), daemon=True
+    )
     child.start()
     return child
 
@@ -128,8 +130,6 @@ def _is_sending() -> bool:
 
 def run() -> None:
     """Run a cluster until a signal stops it, and rebuild it whenever one of its processes is killed."""
-    # Also for django-q2's queues. Under any other method their locks have names, which a killed cluster leaves behind.
-    multiprocessing.set_start_method("fork", force=True)
     logs.capture_strays()
     logs.skip_unlogged_details()
     use_batch_scheduling()

@@ -61,7 +61,8 @@ class FakeApns(FakeHttp2Server):
     def authorised(self, request):
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         try:
-            jwt.decode(token, ec_key().public_key(), ["ES256"], issuer=self.team_id, options={"require": ["iat"]})
+            key = jwt.Key.load(ec_key().public_key(), "ES256")
+            jwt.decode(token, key, ["ES256"], issuer=self.team_id, options={"require": ["iat"]})
         except jwt.InvalidTokenError:
             return False
         return (scheme, jwt.get_unverified_header(token).get("kid")) == ("bearer", self.key_id)

@@ -78,7 +78,7 @@ class FakeFcm(FakeServer):
         try:
             claims = jwt.decode(
                 form["assertion"],
-                rsa_key().public_key(),
+                jwt.Key.load(rsa_key().public_key(), "RS256"),
                 ["RS256"],
                 issuer=self.account,
                 audience="https://oauth2.googleapis.com/token",

@@ -121,7 +121,8 @@ class FakeVonage(CallingFake):
     def jwt_header(self, body, secret=None, **changes):
         claims = {"iat": int(self.clock()), "jti": str(uuid4()), "iss": "Vonage", "api_key": self.api_key}
         claims |= {"payload_hash": hashlib.sha256(body).hexdigest(), **changes}
-        return {"Authorization": f"Bearer {jwt.encode(claims, secret or self.signature_secret, 'HS256')}"}
+        key = jwt.Key.from_secret(secret or self.signature_secret, "HS256")
+        return {"Authorization": f"Bearer {jwt.encode(claims, key, 'HS256')}"}
 
     def _callback(self, url, fields):
         if self.signs:

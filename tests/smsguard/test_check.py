@@ -69,8 +69,9 @@ def test_djangos_own_options_still_work(check, infrai):
     assert "Infrai: no problem found." in output
 
 
-def test_a_deployment_check_names_what_a_production_server_lacks(check, infrai):
-    code, output = check("--deploy")
+def test_a_deployment_check_names_what_a_production_server_lacks(processes, infrai):
+    result = processes.run("check", "--deploy", **infrai.env)
+    code, output = result.returncode, result.stdout + result.stderr
 
     assert (code, "smsguard.W1" in output, "Infrai: no problem found." in output) == (0, True, True)
 

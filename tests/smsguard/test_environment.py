@@ -5,6 +5,7 @@ from unittest import mock
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from django.core.mail import mailers
 
 from smsguard import environment
 
@@ -46,3 +47,28 @@ def test_zero_is_an_amount_and_not_the_default():
     settings = read_settings(SMSGUARD_DAILY_SPEND="0", SMSGUARD_CAUTIOUS_PRICE="0")
 
     assert (settings["SMSGUARD_DAILY_SPEND"], settings["SMSGUARD_CAUTIOUS_PRICE"]) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("", {"host": "localhost", "port": 0, "use_tls": False, "timeout": 10}),
+        (
+            "smtp+tls://me%40example.test:p%23ss@mail.example.test:587",
+            {
+                "host": "mail.example.test",
+                "port": 587,
+                "username": "me@example.test",
+                "password": "p#ss",
+                "use_tls": True,
+            },
+        ),
+        ("smtp+ssl://mail.example.test", {"use_ssl": True, "use_tls": False}),
+        ("consolemail://", {"alias": "default"}),
+    ],
+)
+def test_the_mail_servers_url_becomes_djangos_mailer(monkeypatch, settings, url, expected):
+    monkeypatch.setenv("EMAIL_URL", url)
+    settings.MAILERS = {"default": environment.mailer("EMAIL_URL")}
+
+    assert {name: getattr(mailers.default, name) for name in expected} == expected

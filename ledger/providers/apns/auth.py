@@ -38,7 +38,8 @@ class ProviderTokens:
         signer = jwt.PyJWS(algorithms=[])
         signer.register_algorithm("ES256", _DeterministicEs256(ECAlgorithm.SHA256))
         claims = orjson.dumps({"iss": self._team_id, "iat": issued_at})
-        return signer.encode(claims, self._key, "ES256", headers={"kid": self._key_id})
+        key = jwt.Key.load(self._key, "ES256", jws=signer)
+        return signer.encode(claims, key, "ES256", headers={"kid": self._key_id})
 
 
 class _DeterministicEs256(ECAlgorithm):

@@ -89,8 +89,9 @@ class Proof:
         if scheme.lower() != "bearer" or not webhook.body:
             return False
         try:
+            key = jwt.Key.from_secret(self.secret, "HS256")
             # Vonage's clock may be ahead of ours.
-            claims = jwt.decode(token.strip(), self.secret, ["HS256"], options={"verify_iat": False})
+            claims = jwt.decode(token.strip(), key, ["HS256"], options={"verify_iat": False})
         except jwt.PyJWTError:
             return False
         claimed = text(claims.get("payload_hash")).lower()

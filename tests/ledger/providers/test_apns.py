@@ -104,7 +104,8 @@ def test_processes_share_one_token_and_renew_it_every_half_hour():
         return ProviderTokens(pem(ec_key()).encode(), "KEY", "TEAM", lambda: 1_800_000 + seconds).current()
 
     assert token_at(0) == token_at(1799) != token_at(1800)
-    assert jwt.decode(token_at(1900), ec_key().public_key(), ["ES256"]) == {"iss": "TEAM", "iat": 1_801_800}
+    public_key = jwt.Key.load(ec_key().public_key(), "ES256")
+    assert jwt.decode(token_at(1900), public_key, ["ES256"]) == {"iss": "TEAM", "iat": 1_801_800}
 
 
 def test_a_wrong_clock_is_named(fake, apns):
