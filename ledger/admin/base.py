@@ -123,7 +123,10 @@ class ReadOnlyAdmin(ModelAdmin):
         if request.method == "POST":
             return pages.forbidden(request, self.role)
         title = capfirst(self.opts.verbose_name_plural)
-        return self.changelist_view(request, {"title": title, **self.list_context(request)})
+        response = self.changelist_view(request, {"title": title, **self.list_context(request)})
+        # Unfold lets a list be framed, for popups that the console does not have. The middleware then forbids it.
+        del response["X-Frame-Options"]
+        return response
 
     def detail_page(self, request: HttpRequest, object_id: str) -> HttpResponse:
         if request.method == "POST":

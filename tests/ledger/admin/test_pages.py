@@ -144,3 +144,12 @@ def test_rows_cannot_be_edited_deleted_or_probed(add_agent):
     assert operator.get(f"{LIST}?agent__devices__token__startswith=t").status_code == 404
     assert operator.get(f"{LIST}cancel/?agent=nonsense").status_code == 404
     assert operator.get("/admin/django_q/ormq/").status_code == 404
+
+
+def test_no_page_can_be_shown_in_a_frame(add_agent):
+    fill(add_agent)
+    operator = Person("operator")
+
+    allowed = {path for path in crawl(operator) if operator.get(path)["X-Frame-Options"] != "DENY"}
+
+    assert allowed == set()
