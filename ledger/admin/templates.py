@@ -16,6 +16,7 @@ from ledger.admin import pages, stale
 from ledger.admin.base import ReadOnlyAdmin
 from ledger.admin.fields import TextField
 from ledger.models import Template
+from ledger.models.devices import Platform
 from ledger.templatetags import console
 
 LIST = "admin:ledger_template_changelist"
@@ -25,6 +26,9 @@ LONGEST_SOURCE = 10_000
 class TemplateForm(forms.ModelForm[Template]):
     text = TextField(max_length=LONGEST_SOURCE, help_text="Write a variable as {name}, and a brace as {{ or }}.")
     title = forms.CharField(max_length=LONGEST_SOURCE, required=False, help_text="Used by push only.")
+    platform = forms.ChoiceField(
+        choices=[("", "Any"), *Platform.choices], required=False, help_text="Push only to devices of this platform."
+    )
     samples = TextField(
         label="Sample values",
         rows=2,

@@ -152,3 +152,9 @@ def test_the_command_prints_only_a_password_that_works(processes):
 
     assert users.named("ada").check_password(done.stdout.strip())
     assert users.role_of(users.named("ada")) == "approver"
+
+
+def test_a_templates_platform_starts_as_any(db):
+    page = Person("operator").read("/admin/ledger/template/add/")
+
+    assert '<option value="" selected>Any</option>' in page
