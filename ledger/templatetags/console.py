@@ -234,5 +234,4 @@ def _value(row: Model, field: Any) -> str:
 
 @register.inclusion_tag("console/parts/table.html")
 def table(changelist: Any) -> dict[str, Any]:
-    changelist.formset = None
     return {"headers": list(result_headers(changelist)), "rows": list(results(changelist))}
