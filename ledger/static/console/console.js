@@ -1,4 +1,5 @@
-// Every page works without this script, but then shows times in UTC and answers a decision on a page of its own.
+// Every page works without this script, but then shows times in UTC, answers a decision on a page of its own, and has
+// no navigation on a narrow screen.
 (() => {
   const cookie = (name) => document.cookie.split("; ").find((pair) => pair.startsWith(`${name}=`))?.split("=")[1];
 
@@ -21,6 +22,20 @@
       rememberZone();
       location.replace(location.href.split("#")[0]);
     });
+  });
+
+  // The theme. Older versions of Unfold stored it in quotes, which Unfold now takes for no theme at all.
+
+  const theme = localStorage.getItem("adminTheme");
+  if (theme?.startsWith('"')) localStorage.setItem("adminTheme", theme.replaceAll('"', ""));
+
+  // The navigation on a narrow screen
+
+  const showNavigation = (shown) => document.querySelector(".sg-menu-button")?.setAttribute("aria-expanded", shown);
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && showNavigation(false));
+  document.addEventListener("click", ({ target }) => {
+    if (target.closest(".sg-menu-button")) showNavigation(true);
+    if (target.closest(".sg-shade")) showNavigation(false);
   });
 
   // Menus, copying and ticks
