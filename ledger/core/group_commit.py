@@ -1,7 +1,8 @@
 """Lets calls that arrive together share one transaction, whichever agents they come from.
 
 One thread in each process takes the agents in turn, locks those that are free, runs their work and commits. Each
-caller has one future, which ends only when the outcome of that commit is known.
+caller has one future, which ends only when the outcome of that commit is known. A second thread does the same for
+work that would keep the others waiting.
 """
 
 import math
@@ -45,11 +46,17 @@ LONGEST_REST = 0.05
 class _Committer:
     gives_way = False
 
-    def __init__(self) -> None:
+    def __init__(self, aside: _Committer | None = None) -> None:
+        """`aside` takes over large batches, and the work of an agent whose lock stays busy."""
+        self._aside = aside
         self.queue = WorkQueue()
         self._queued_at = 0.0
         self._most_items = ITEMS_PER_COMMIT
         threading.Thread(target=self._serve, name="group-commit", daemon=True).start()
+
+    def put(self, work: Work) -> None:
+        is_large = len(work.items) > self._most_items
+        (self._aside if self._aside and is_large else self).queue.put(work)
 
     def _serve(self) -> None:
         while True:
@@ -99,7 +106,13 @@ class _Committer:
         """Return the work that can be done now. That of an agent whose lock was not free waits for another turn."""
         for work in works:
             self.queue.note_lock(work.agent_id, was_free=work.agent_id in books)
-        self.queue.put_back([work for work in works if work.agent_id not in books])
+        again = []
+        for work in (work for work in works if work.agent_id not in books):
+            if self._aside and self.queue.is_stuck(work.agent_id):
+                self._aside.put(work)
+            else:
+                again.append(work)
+        self.queue.put_back(again)
         return [work for work in works if work.agent_id in books and work.begin()]
 
     def _go_around_a_lock(self, works: list[Work]) -> None:
@@ -123,7 +136,7 @@ class _Committer:
             time.sleep(REST_WHILE_AWAY)
         for work in again:
             work.has_failed = True
-        self.queue.put_back(again)
+            self.put(work)
 
     def _find_out(self, witness: Message | Attempt, results: dict[Work, list[Any]], error: Exception) -> None:
         """Learn whether a commit whose answer was lost took effect, however long the database is away.
@@ -175,7 +188,9 @@ def _committer() -> _Committer:
     if process not in _committers:
         with _starting:
             if process not in _committers:
-                _committers[process] = _Committer()
+                # SQLite has one lock for all agents, so a second committer could only take it from the first.
+                works_alone = _Committer.gives_way or connection.vendor == "sqlite"
+                _committers[process] = _Committer(aside=None if works_alone else _Committer())
     return _committers[process]
 
 
@@ -190,7 +205,7 @@ def submit[Item, Result](agent_id: int, verb: Verb[Item, Result], items: list[It
     If it gets an exception instead, no message or attempt was added.
     """
     work = Work(agent_id, verb, items, deadline=time.monotonic() + LONGEST_QUEUE_WAIT)
-    _committer().queue.put(work)
+    _committer().put(work)
     return work.future
 
 
@@ -199,7 +214,7 @@ def submit_insistently[Item, Result](
 ) -> Future[Sequence[Result]]:
     """Submit news that exists nowhere else. It is tried until the database takes it."""
     work = Work(agent_id, verb, items, deadline=math.inf)
-    _committer().queue.put(work)
+    _committer().put(work)
     return work.future
 
 

@@ -43,7 +43,7 @@ def test_agents_share_a_commit(others, stalled):
     assert len({id(future.result(60)[0]) for future in futures}) == 1
 
 
-@pytest.mark.parametrize("items_in_each", [1, 100])
+@pytest.mark.parametrize("items_in_each", [1, 15])
 def test_a_flood_from_one_agent_does_not_keep_another_waiting(caller, others, stalled, items_in_each):
     done = []
 
@@ -58,6 +58,28 @@ def test_a_flood_from_one_agent_does_not_keep_another_waiting(caller, others, st
 
     assert done[0] == others[0]
     assert len(shared) < group_commit.ITEMS_PER_COMMIT
+
+
+def test_on_postgresql_a_large_batch_in_progress_keeps_no_other_agent_waiting(caller, others):
+    started, release = threading.Event(), threading.Event()
+
+    def slowly(items):
+        started.set()
+        release.wait(60)
+        return transactions(items)
+
+    batch = group_commit.submit(caller.agent.id, slowly, [None] * 100)
+    assert started.wait(60)
+    own, other = (group_commit.submit(agent_id, transactions, [None]) for agent_id in (caller.agent.id, others[0]))
+    try:
+        if connection.vendor == "postgresql":
+            other.result(30)
+        assert not wait([own], 2 * work_queue.STUCK_AFTER).done
+    finally:
+        release.set()
+
+    assert len({id(future.result(60)[0]) for future in (batch, own)}) == 2
+    assert other.result(60)[0] is not batch.result()[0]
 
 
 def test_commits_are_larger_when_the_database_is_far_away(caller, monkeypatch):
