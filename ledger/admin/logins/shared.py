@@ -49,6 +49,10 @@ def page(request: HttpRequest, template: str, title: str, *, status: int = 200, 
     return render(request, f"registration/{template}.html", context, status=status)
 
 
+def locked_out(request: HttpRequest, *_: object) -> HttpResponse:
+    return page(request, "locked_out", "Too many tries", status=429)
+
+
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     """Answer a form that failed the CSRF check, as every form does that was opened before a login in another tab."""
     if not request.path.startswith(reverse("admin:login")):

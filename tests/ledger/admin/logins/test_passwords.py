@@ -52,7 +52,9 @@ def test_guesses_in_another_case_count_as_the_same_name(password):
     for name in ("ada", "Ada", "ADA", "aDa", "adA"):
         Visitor().log_in(name, "wrong")
 
-    assert Visitor().log_in("AdA", password).status_code == 429
+    refused = Visitor().log_in("AdA", password)
+
+    assert (refused.status_code, b"Too many tries" in refused.content) == (429, True)
 
 
 @pytest.mark.parametrize("names", [("ada", "Ada"), ("émile", "ÉMILE"), ("bo", "ｂＯ")])
