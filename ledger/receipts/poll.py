@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import timedelta
 
 from django.db import connection
-from django.db.models import Case, QuerySet, When, prefetch_related_objects
+from django.db.models import QuerySet, prefetch_related_objects
 from django.utils import timezone
 
 from ledger import deadlines
@@ -16,9 +16,9 @@ from ledger.core.group_commit import submit
 from ledger.jobs import cluster_state
 from ledger.models import Attempt, Breaker, PollTurn
 from ledger.providers import registry
-from ledger.providers.base import Outcome, Provider, ProviderError
+from ledger.providers.base import Provider, ProviderError
 from ledger.providers.reads import ReadsReceipts, Throttled
-from ledger.receipts import questions, schedule
+from ledger.receipts import choice, questions, schedule
 
 logger = logging.getLogger(__name__)
 
@@ -28,8 +28,6 @@ LONGEST_WAIT = 4.5
 SAVE_EVERY = 1.0
 LONGEST_SAVE = 5.0
 MOST_PER_TURN = 2000
-# A turn chooses among so many of the latest to fall due, so that its cost does not grow with the backlog.
-MOST_CONSIDERED = 100_000
 MOST_IN_FLIGHT = 32
 # Seconds of lost time, such as a save's, that a turn may make up for.
 CATCH_UP = 0.25
@@ -115,15 +113,8 @@ class Turn:
         return left > 0 and self._room.acquire(timeout=left) and not (self.rest or cluster_state.stopping.value)
 
     def _most_pressing(self) -> list[Attempt]:
-        """Choose unknowns, then first polls, then the latest to fall due, so that a backlog gets what is left."""
-        tier = Case(When(outcome=Outcome.UNKNOWN, then=0), When(polls=0, delivery="", then=1), default=2)
         most = min(MOST_PER_TURN, max(int(self.rate * TURN), 2 * MOST_IN_FLIGHT))
-        due = _due(self.provider)
-        earliest = due.order_by("-poll_at").values_list("poll_at", flat=True)[MOST_CONSIDERED - 1 :].first()
-        if earliest:
-            due = due.filter(poll_at__gte=earliest)
-        # The ids alone, or they would all be joined with their messages before they are sorted.
-        ids = list(due.order_by(tier, "-poll_at").values_list("id", flat=True)[:most])
+        ids = choice.most_pressing(_due(self.provider), most)
         by_id = Attempt.objects.select_related("message").in_bulk(ids)
         attempts = [by_id[key] for key in ids]
         if isinstance(self.provider, ReadsReceipts) and self.provider.id_per_part:

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from ledger.jobs import cluster_state
 from ledger.models import Attempt, Breaker, Event, OptOut, PollTurn
 from ledger.providers import registry, sandbox
-from ledger.receipts import poll
+from ledger.receipts import choice, poll
 from tests.fakes.script import drop, hold, refuse, respond
 from tests.support.caller import NUMBER, stored
 from tests.support.processes import eventually
@@ -220,7 +220,8 @@ def test_a_first_poll_goes_ahead_of_any_backlog(infrai, agent, later, clock, mon
 
 
 def test_a_backlog_longer_than_a_turn_considers_is_worked_off_from_its_latest(infrai, agent, later, clock, monkeypatch):
-    monkeypatch.setattr(poll, "MOST_CONSIDERED", 2)
+    monkeypatch.setattr(choice, "FIRST_CONSIDERED", 2)
+    monkeypatch.setattr(choice, "MOST_CONSIDERED", 2)
     infrai.new_state = "delivered"
     answers = [agent.send_another() for _ in range(3)]
 
@@ -230,7 +231,9 @@ def test_a_backlog_longer_than_a_turn_considers_is_worked_off_from_its_latest(in
     assert stored(answers[0]).state == "delivered"
 
 
-def test_an_unknown_goes_first_and_a_price_last(twilio, agent, later, monkeypatch):
+@pytest.mark.parametrize("first_considered", [1, 10])
+def test_an_unknown_goes_first_and_a_price_last(twilio, agent, later, monkeypatch, first_considered):
+    monkeypatch.setattr(choice, "FIRST_CONSIDERED", first_considered)
     monkeypatch.setattr(poll, "MOST_PER_TURN", 1)
     twilio.queue(drop(accepted=True))
     answers = [agent.send_another() for _ in range(3)]
