@@ -199,6 +199,8 @@ def open_transaction(agent_ids: Collection[int], *, wait: float | None = None) -
         transaction = Transaction(agent_ids, wait=wait)
         yield transaction
         transaction.write()
+    # Books point back at it, so all its rows would otherwise wait for the garbage collector.
+    transaction.books = {}
 
 
 @contextmanager

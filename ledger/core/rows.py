@@ -15,7 +15,7 @@ class Rows:
         self._store = store
         self._by_key: dict[type[Model], dict[Any, Any]] = defaultdict(dict)
         # Each row with its stored form, which is None for one that was not read here.
-        self._watched: dict[int, tuple[Model, bytes | None]] = {}
+        self._watched: dict[int, tuple[Model, str | None]] = {}
 
     def select[M: Model](self, model: type[M], column: str, values: Collection[Any]) -> list[M]:
         """Read the rows whose column has one of the values. One that is in hand already keeps its changes."""

@@ -54,7 +54,7 @@ class PostgreSQLStore(Store):
         return f"SELECT {target.columns} FROM json_populate_recordset(NULL::{target.name}, %s::json)"
 
     def pack(self, values: Collection[Any]) -> str:
-        return as_json(list(values)).decode()
+        return as_json(list(values))
 
     def moment(self, value: datetime) -> str:
         return value.isoformat()
@@ -87,7 +87,7 @@ class PostgreSQLStore(Store):
             self.query(_LOCK_DIGESTS, [self.pack(sorted(digests))])
 
     def write(self, rows: Mapping[Write, Collection[models.Model]]) -> int:
-        packed = [as_json([row.__dict__ for row in same_kind]).decode() for same_kind in rows.values()]
+        packed = [as_json([row.__dict__ for row in same_kind]) for same_kind in rows.values()]
         [(count,)] = self.query(self._write_all_sql(*rows), packed)
         return int(count)
 

@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "DurationField": lambda value: value * _MICROSECOND,
 }
 _WRITERS: dict[str, Callable[[Any], Any]] = {
-    "JSONField": lambda value: as_json(value).decode(),
+    "JSONField": lambda value: as_json(value),
     "UUIDField": lambda value: value.hex,
     "DateTimeField": lambda value: str(value.astimezone(UTC).replace(tzinfo=None)),
     "DateField": date.isoformat,
@@ -48,7 +48,7 @@ class SQLiteStore(Store):
         return f"VALUES ({', '.join('?' * len(target.kinds))})"
 
     def pack(self, values: Collection[Any]) -> str:
-        return as_json([value.hex if isinstance(value, UUID) else value for value in values]).decode()
+        return as_json([value.hex if isinstance(value, UUID) else value for value in values])
 
     def moment(self, value: datetime) -> Any:
         return _WRITERS["DateTimeField"](value)

@@ -84,9 +84,10 @@ def table[M: models.Model](model: type[M]) -> Table[M]:
     return _tables[model]
 
 
-def as_json(value: Any) -> bytes:
+def as_json(value: Any) -> str:
     """Write a value, or a row's `__dict__`, as JSON that PostgreSQL can read into columns."""
-    return orjson.dumps(value, default=_as_json_value)
+    # orjson's own result keeps its whole buffer, which is 32 KB for a row of 1 KB.
+    return orjson.dumps(value, default=_as_json_value).decode()
 
 
 def _as_json_value(value: Any) -> str | None:

@@ -1,11 +1,14 @@
+import gc
+import weakref
 from datetime import time
+from uuid import UUID
 
 import pytest
 from django.db import IntegrityError, transaction
 from django.forms import model_to_dict
 
 from ledger.core import progress, store
-from ledger.core.book import IllegalMove, open_book
+from ledger.core.book import IllegalMove, for_each, open_book
 from ledger.models import Agent, Attempt, Message, Run, Tally, Template
 from ledger.sending import guards
 from ledger.states import Hold, State
@@ -92,3 +95,13 @@ def test_a_dry_run_keeps_nothing_even_of_what_a_guard_writes(caller, monkeypatch
 
     assert caller.send(dry_run=True)["would"] == "send"
     assert (Template.objects.count(), Message.objects.count()) == (0, 0)
+
+
+def test_a_transactions_rows_are_freed_as_it_ends_without_the_garbage_collector(caller):
+    message_id = UUID(caller.send()["id"])
+    gc.disable()
+    try:
+        [row] = for_each([message_id], lambda book, message: weakref.ref(message))
+        assert row() is None
+    finally:
+        gc.enable()
