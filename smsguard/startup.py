@@ -14,6 +14,7 @@ from ledger import ids
 from ledger.actions import sessions
 from ledger.models import Installation
 from smsguard import database_guard, environment
+from smsguard.copies import restores
 from smsguard.postgresql.locks import advisory_lock
 from smsguard.processes import allow_many_sockets
 
@@ -72,6 +73,7 @@ def prepare() -> None:
             "this database was set up with another secret key. Set SMSGUARD_SECRET_KEY to the one that the "
             "other machines use, or run `smsguard rekey` to replace it for all of them."
         )
+    restores.pause_if_restored()
     sessions.hold_to_settings()
 
 

@@ -437,6 +437,11 @@ class Migration(migrations.Migration):
             field=models.JSONField(default=dict),
         ),
         migrations.AddField(
+            model_name="installation",
+            name="table_oid",
+            field=models.BigIntegerField(null=True),
+        ),
+        migrations.AddField(
             model_name="tally",
             name="last_entry",
             field=models.PositiveBigIntegerField(default=0),

@@ -10,6 +10,8 @@ class Installation(models.Model):
     paused_at = models.DateTimeField(null=True)
     # How far retention has got in each table.
     redacted_through = models.JSONField(default=dict)
+    # PostgreSQL's id for this table. It has another once the ledger has been restored from a dump.
+    table_oid = models.BigIntegerField(null=True)
 
     class Meta:
         constraints = [models.CheckConstraint(condition=models.Q(id=1), name="installation_single_row")]

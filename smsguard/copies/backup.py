@@ -12,6 +12,7 @@ from django.db import connection
 
 from ledger.errors import NotPossible
 from smsguard import database_guard
+from smsguard.copies import restores
 
 
 def take(destination: Path, *, overwrite: bool) -> None:
@@ -48,6 +49,7 @@ def _copy_sqlite(partial: Path) -> None:
         connection.connection.backup(copy, pages=-1)
         # A backup is then one file, which can be read from a read-only disk.
         copy.execute("PRAGMA journal_mode=DELETE")
+        restores.mark(copy)
         [verdict] = copy.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
         raise NotPossible(f"The copy is damaged, so it was not kept: {verdict}")

@@ -6,6 +6,7 @@ from django.db import connection
 from ledger.errors import LedgerError, NotPossible
 from smsguard import database_guard, startup
 from smsguard.cli import COULD_NOT_RUN
+from smsguard.copies import restores
 
 _DJANGOS_OPTIONS = {
     "--version",
@@ -40,6 +41,7 @@ class LedgerCommand(PlainCommand):
                 if not self.may_start_ledger(options):
                     require_ledger()
                 startup.migrate()
+                restores.pause_if_restored()
             return super().execute(*args, **options)
         except LedgerError as error:
             raise CommandError(str(error), returncode=COULD_NOT_RUN) from None

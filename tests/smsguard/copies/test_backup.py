@@ -3,12 +3,15 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
+import httpx
 import pytest
 from django.core.management import CommandError, call_command
 from django.db import connection
 
 from smsguard.copies import backup
+from tests.support.caller import number, request
 from tests.support.databases import SQLiteFile, empty_database
+from tests.support.processes import eventually
 
 
 @pytest.fixture
@@ -40,6 +43,30 @@ def test_a_backup_taken_while_sending_is_whole_private_and_of_one_moment(process
         assert messages > 0
         assert restored.run("SELECT count(*) FROM ledger_attempt") == [(messages,)]
         assert processes.run("agent", "list", DATABASE_URL=restored.url).stdout.startswith("bot\t")
+
+
+def test_a_restored_ledger_does_not_send_its_queue_again_until_it_is_resumed(
+    processes, caller, infrai, folder, tmp_path
+):
+    processes.serve("--no-worker", **infrai.env).stop()
+    caller.send(wait=False)
+    processes.run("backup", folder / "ledger")
+    original = processes.serve(**infrai.env)
+    infrai.wait_for_calls(1)
+    original.stop()
+
+    with empty_database(tmp_path) as empty:
+        settings = {"DATABASE_URL": restore(folder / "ledger", empty).url} | infrai.env
+        server = processes.serve(**settings)
+        eventually(lambda: httpx.get(f"{server.url}/healthz").json()["worker"] == "running")
+        fresh = httpx.post(f"{server.url}/v1/sms/send", json=request(to=number(1)), headers=caller.headers).json()
+        server.stop()
+        assert (fresh["status"], len(infrai.calls), "restored from a backup" in server.output) == ("queued", 1, True)
+
+        processes.run("resume", **settings)
+        server = processes.serve(**settings)
+        eventually(lambda: number(1) in [call.to for call in infrai.calls])
+        server.stop()
 
 
 def test_an_earlier_backup_is_replaced_only_on_request_and_only_by_a_whole_one(db, folder, monkeypatch):
