@@ -60,6 +60,16 @@ def charge(book: Book, message: Message, day: date, estimate: int) -> None:
     message.charged_on, message.estimate_micros, message.charged_micros = day, estimate, estimate
 
 
+def take_slot(book: Book, message: Message) -> None:
+    """Count the message against its run, if it does not count yet."""
+    if message.admitted_at is None:
+        run = book.run(message)
+        run.used += 1
+        # Only a person's say gets a message here without a free slot, and that adds one.
+        run.limit = max(run.limit, run.used)
+        message.admitted_at = message.left_at or book.now
+
+
 def free_slot(book: Book, message: Message) -> None:
     """Give its run back the slot of a message that ended unsent, if it still has one."""
     if message.admitted_at:
@@ -71,6 +81,9 @@ def correct(book: Book, message: Message) -> None:
     """Bring the charge into line with what has become of the message."""
     if message.halt == Halt.REPLACED and message.state in NOT_SENT:
         free_slot(book, message)
+    elif message.left_at:
+        # A provider can still prove that a message went out, after a person found that it had not.
+        take_slot(book, message)
     day = message.charged_on
     if day is None:
         return

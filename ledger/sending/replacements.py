@@ -26,7 +26,7 @@ def replace(claim: Claim, holder: Message | None, facts: Facts) -> Decision:
     made = [message for message in chain[1:] if message.succession == Succession.REPLACEMENT]
     if made and not waiting:
         return _answer_again(claim, chain, made)
-    original = waiting or successors.standing(chain)
+    original = waiting or successors.standing(_same_conversation(claim, chain))
     wordings = successors.wordings(book, original, chain)
     # The messages of another key, if the request moves to one that has been claimed.
     others = successors.chain(book, holder) if holder and successors.natural_key(original) != claim.key else []
@@ -58,6 +58,13 @@ def _still_waiting(claim: Claim, chain: list[Message]) -> Message | None:
     named, *later = chain
     unreplaced = [named, *takewhile(lambda message: message.succession != Succession.REPLACEMENT, later)]
     return next((m for m in successors.wordings(claim.book, named, unreplaced) if m.state in WAITING), None)
+
+
+def _same_conversation(claim: Claim, chain: list[Message]) -> list[Message]:
+    """Cut the chain before a new wording if smsguard opened the run, since that may be another conversation's text."""
+    if not claim.run.closes_at:
+        return chain
+    return [chain[0], *takewhile(lambda message: message.succession != Succession.NEW_WORDING, chain[1:])]
 
 
 def _has_left(messages: list[Message]) -> Message | None:

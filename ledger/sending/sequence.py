@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
-from ledger.core import progress
+from ledger.core import charges, progress
 from ledger.core.book import Book
 from ledger.models import Message, Run
 from ledger.sending import guards, limits, successors, waits
@@ -76,11 +76,7 @@ def _release(book: Book, message: Message, facts: Facts) -> None:
     """Spend what the message costs, and queue it."""
     # First, so that a correction takes over the slot of the wording that it stops, and raises no budget.
     successors.stop_predecessors(book, message)
-    run = book.run(message)
-    if message.admitted_at is None:
-        run.used += 1
-        # Only a person's say gets a message here without a free slot, and that adds one.
-        run.limit = max(run.limit, run.used)
+    charges.take_slot(book, message)
     limits.charge(book, message, guards.leaving_day(book, message, facts))
     message.admitted_at = message.due_at = max(book.now, message.send_at or book.now)
     message.holds = None

@@ -54,6 +54,14 @@ def test_the_first_stops_even_if_the_new_recipient_has_opted_out(caller, booked,
     assert all_that_leaves() == []
 
 
+def test_in_an_opened_run_another_conversations_text_is_not_stopped(caller, all_that_leaves):
+    first = cancel(caller, Host(caller).send(text="Booked", send_at=LATER))
+    Host(caller).send(text="Another matter", why_again="It is about something else.")
+    caller.send(text="Moved", run_id=first["run_id"], purpose=first["purpose"], replaces=first["id"])
+
+    assert sorted(all_that_leaves()) == ["Another matter", "Moved"]
+
+
 class TestABookingWithACorrection:
     def correct(self, caller):
         return caller.send(text="Correction", why_again="It was wrong.")

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from ledger.actions import approve, review
-from ledger.core import words
+from ledger.core import progress, words
 from ledger.core.book import for_each
 from ledger.errors import KeyTaken, NotPossible
 from ledger.models import Message, Run, Template
@@ -204,6 +204,20 @@ class TestCorrections:
         review.settle_unknown([unknown.id], sent=False, by="olga")
 
         assert Run.objects.get().used == 1
+
+    def test_it_takes_its_slot_back_if_the_provider_then_proves_that_it_left(self, caller, infrai):
+        infrai.queue(drop())
+        unknown = stored(caller.send(text=TUESDAY))
+        approve_as_shown(caller.send(**WRONG_DATE))
+        review.settle_unknown([unknown.id], sent=False, by="olga")
+
+        def prove(book, message):
+            book.attempts(message)[0].outcome = "accepted"
+            progress.conclude(book, message)
+
+        for_each([unknown.id], prove)
+
+        assert (Message.objects.filter(state="accepted").count(), Run.objects.get().used) == (2, 2)
 
     def test_a_reason_can_move_a_booking_or_go_back_to_earlier_words(self, caller, booked):
         moved = caller.send(text=TUESDAY, why_again="It should go now.")
