@@ -55,16 +55,18 @@ def _still_waiting(claim: Claim, chain: list[Message]) -> Message | None:
 
     A replacement stops what it replaces, so one further down the chain was made for some other message.
     """
-    named, *later = chain
-    unreplaced = [named, *takewhile(lambda message: message.succession != Succession.REPLACEMENT, later)]
-    return next((m for m in successors.wordings(claim.book, named, unreplaced) if m.state in WAITING), None)
+    unreplaced = _before(Succession.REPLACEMENT, chain)
+    return next((m for m in successors.wordings(claim.book, chain[0], unreplaced) if m.state in WAITING), None)
 
 
 def _same_conversation(claim: Claim, chain: list[Message]) -> list[Message]:
     """Cut the chain before a new wording if smsguard opened the run, since that may be another conversation's text."""
-    if not claim.run.closes_at:
-        return chain
-    return [chain[0], *takewhile(lambda message: message.succession != Succession.NEW_WORDING, chain[1:])]
+    return _before(Succession.NEW_WORDING, chain) if claim.run.closes_at else chain
+
+
+def _before(succession: Succession, chain: list[Message]) -> list[Message]:
+    """Keep the chain's first message, and those that follow it up to the first successor of that kind."""
+    return [chain[0], *takewhile(lambda message: message.succession != succession, chain[1:])]
 
 
 def _has_left(messages: list[Message]) -> Message | None:

@@ -23,7 +23,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "DurationField": lambda value: value * _MICROSECOND,
 }
 _WRITERS: dict[str, Callable[[Any], Any]] = {
-    "JSONField": lambda value: as_json(value),
+    "JSONField": as_json,
     "UUIDField": lambda value: value.hex,
     "DateTimeField": lambda value: str(value.astimezone(UTC).replace(tzinfo=None)),
     "DateField": date.isoformat,
